@@ -1,0 +1,1 @@
+"""The outside world: devices, the broker, files and systemd."""

@@ -1,0 +1,1 @@
+"""The gateway daemon and its engine."""

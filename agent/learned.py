@@ -1,0 +1,62 @@
+"""What the engine asks of learned models. It runs the same with none."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from .frame import Flags, Floats, Frame
+from .windows import Windows
+
+
+@dataclass(slots=True)
+class Outlook:
+    """Temperatures ahead with their 90% band, each [racks or aisles, minutes]."""
+
+    c: Floats
+    low_c: Floats
+    high_c: Floats
+
+
+@dataclass(slots=True)
+class StopSituation:
+    """A loss of cooling, real or supposed, with the energy balance's answer to it."""
+
+    now: float
+    supposed: bool  # an if-stopped forecast
+    elapsed_s: float  # since the cooling state last changed; 0 when supposed
+    frame: Frame  # the readings now
+    before: Frame  # the last readings before that change
+    blowing: Flags  # per CRAC: it moves air from now on
+    cooling: Flags  # per CRAC: it removes heat from now on
+    blowing_before: Flags
+    physics: Outlook  # every rack, minutes 1 to 30; NaN for a rack with no inlet reading
+    physics_at_change_c: Floats  # per rack: what the energy balance said at the change for the present moment
+
+
+@dataclass(slots=True)
+class Refinement:
+    """A model's answer. Rows that it did not serve are ignored."""
+
+    outlook: Outlook
+    served: Flags
+    basis: tuple[str, ...]  # such as ("physics", "trees")
+
+
+@dataclass(slots=True)
+class AisleRefinement(Refinement):
+    """Rows follow `Site.aisles`."""
+
+    minutes: tuple[int, ...]  # rising, and always with 15
+
+
+class Learned(Protocol):
+    def observe(self, now: float, frame: Frame, cooling_changed: bool, in_incident: bool) -> None:
+        """Called on every engine step, to score earlier forecasts against what happened."""
+
+    def refine_stop(self, situation: StopSituation) -> Refinement | None: ...
+
+    def forecast_aisles(self, now: float, frame: Frame, windows: Windows) -> AisleRefinement | None:
+        """Called only while the cooling is steady."""
+
+    def problems(self) -> dict[str, str]:
+        """Bundle name -> why it is refused or demoted, for `alert/agent`."""
+        ...

@@ -1,0 +1,89 @@
+"""The payload of every topic."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+import msgspec
+
+CracState = Literal["running", "standby", "stopped", "not_cooling", "unknown"]
+SlaState = Literal["ok", "predicted", "exceeded", "breached", "unknown"]
+Severity = Literal["info", "ticket", "page"]
+Basis = Literal["physics", "onnx", "trees", "persistence"]
+
+# Forecast arrays are encoded in bulk, as a JSON array of numbers each.
+Numbers = msgspec.Raw
+
+
+def rfc3339(seconds: float) -> str:
+    precision = "milliseconds" if seconds % 1 else "seconds"
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec=precision).replace("+00:00", "Z")
+
+
+class Payload(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    time: str
+    seq: int
+    time_uncertain: bool = False  # the gateway's clock is not synchronised
+
+
+class Status(Payload, kw_only=True):
+    state: Literal["online", "offline"]
+
+
+class Telemetry(Payload, kw_only=True):
+    values: dict[str, float | None]
+
+
+class Expiring(Payload, kw_only=True):
+    valid_until: str
+
+
+class CracEvent(Expiring, kw_only=True):
+    state: CracState
+    since: str
+
+
+class Alert(Expiring, kw_only=True):
+    active: bool
+    incident: str | None
+    severity: Severity
+    since: str
+    summary: str
+
+
+class SlaAlert(Alert, kw_only=True):
+    state: SlaState
+    seconds_to_limit: int | None
+    racks: list[str]  # worst first
+
+
+class Problem(msgspec.Struct, frozen=True):
+    where: str  # a device, rack, probe or bundle
+    what: str
+
+
+class ProblemAlert(Alert, kw_only=True):
+    problems: list[Problem]
+
+
+class Forecast(Expiring, kw_only=True):
+    now_c: float | None
+    minutes: Numbers
+    c: Numbers
+    low_c: Numbers
+    high_c: Numbers
+    basis: tuple[str, ...]
+
+
+class IfStopped(Expiring, kw_only=True):
+    seconds_to_limit: int | None
+    racks: list[str]
+    peak_c: float | None
+    basis: tuple[str, ...]
+
+
+class Message(msgspec.Struct, gc=False):
+    """A payload and its topic below `rackcast/<site>/`."""
+
+    topic: str
+    payload: Payload
+    changed: bool = False  # an event or alert that says something new, not a repeat

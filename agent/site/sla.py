@@ -1,0 +1,53 @@
+"""The `[sla]` table: what the contract promises."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+import msgspec
+
+Limit = Annotated[float, msgspec.Meta(ge=10, le=60)]
+AshraeClass = Literal["recommended", "A1", "A2", "A3", "A4", "H1"]
+
+# Highest inlet temperature of each class in ASHRAE's Thermal Guidelines, fifth edition.
+ASHRAE_LIMIT_C: dict[str, float] = {"recommended": 27.0, "A1": 32.0, "A2": 35.0, "A3": 40.0, "A4": 45.0, "H1": 25.0}
+
+
+class Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A table of the site file."""
+
+
+class Limited(Table, frozen=True, kw_only=True):
+    """A table that may set a limit, as a number or by its ASHRAE class."""
+
+    limit_c: Limit | None = None
+    ashrae: AshraeClass | None = None
+
+    def __post_init__(self) -> None:
+        if self.limit_c is not None and self.ashrae is not None:
+            raise ValueError("give limit_c or ashrae, not both")
+
+    @property
+    def own_limit_c(self) -> float | None:
+        return ASHRAE_LIMIT_C[self.ashrae] if self.ashrae else self.limit_c
+
+
+class Maintenance(Table, frozen=True, kw_only=True):
+    """Planned work. It quiets equipment alerts, and never a temperature that is or will be over its limit."""
+
+    start: Annotated[datetime, msgspec.Meta(tz=True)]
+    end: Annotated[datetime, msgspec.Meta(tz=True)]
+    devices: tuple[str, ...] = ()  # empty: all
+
+    def __post_init__(self) -> None:
+        if self.end <= self.start:
+            raise ValueError("end must be after start")
+
+
+class Sla(Limited, frozen=True, kw_only=True):
+    for_minutes: Annotated[float, msgspec.Meta(ge=0, le=44640)] = 0.0
+    # With a period, the minutes over the limit are summed across it; without, they must be consecutive.
+    period: Literal["day", "week", "month"] | None = None
+    rise_limit_c: Annotated[float, msgspec.Meta(gt=0, le=60)] | None = None
+    rise_minutes: Annotated[int, msgspec.Meta(ge=1, le=120)] = 15
+    aisle: dict[str, Limited] = {}
+    maintenance: tuple[Maintenance, ...] = ()

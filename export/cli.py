@@ -1,0 +1,16 @@
+"""The `rackcast-export` command."""
+
+from collections.abc import Sequence
+
+from ..agent.command_line import dispatch
+
+COMMANDS = {
+    "import": "Turn a building system's export into a history file.",
+    "convert": "Turn a trained model into a bundle.",
+    "train": "Train every model that the history files support.",
+    "evaluate": "Score bundles against their baselines.",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return dispatch("rackcast-export", f"{__package__}.commands", COMMANDS, argv)

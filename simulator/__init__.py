@@ -1,0 +1,1 @@
+"""A simulated room that speaks Modbus and SNMP."""
