@@ -1,0 +1,1 @@
+"""Publishing to the broker. Importing this package does not import paho."""

@@ -1,0 +1,1 @@
+"""The shell around the engine: its clock, its schedule and its outputs."""
