@@ -1,20 +1,41 @@
 """The site file as typed structures."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, ClassVar, Literal
 
 import msgspec
 
+from ...adapters.modbus.points import MAX_POINTS, ModbusPoint, Notation
+from ...adapters.modbus.settings import ModbusSettings
+from ...adapters.mqtt.settings import MqttSettings
+from ...adapters.snmp.settings import RowIndex, SnmpSettings, TrapSettings
+from ..storage.settings import StorageSettings
 from .sla import ASHRAE_LIMIT_C, Limited, Sla, Table
 
-Positive = Annotated[float, msgspec.Meta(gt=0)]
+MAX_CRACS = 500
+MAX_RACKS = 10_000
+MAX_PDUS = 20_000
+
+# These become topic levels and spreadsheet cells. An id also begins an `<id>.<signal>` column, so it has no dot.
+_RULE = "use up to 64 letters, digits, spaces and {}, beginning with a letter or digit"
+Id = Annotated[
+    str, msgspec.Meta(pattern=r"\A[^\W_](?:[\w :()-]{0,62}[\w)-])?\Z", description=_RULE.format("- _ : ( )"))
+]
+Name = Annotated[
+    str, msgspec.Meta(pattern=r"\A[^\W_](?:[\w .:()-]{0,62}[\w)-])?\Z", description=_RULE.format("- _ . : ( )"))
+]
+Positive = Annotated[float, msgspec.Meta(gt=0, le=10_000_000)]
+Position = Annotated[float, msgspec.Meta(ge=-10_000, le=10_000)]
 
 
 class Hall(Table, frozen=True, kw_only=True):
-    name: str
+    name: Name
     volume_m3: Positive | None = None
     state_dir: Path = Path("/var/lib/rackcast")
     models_dir: Path | None = None
+    profiles_dir: Path | None = None
+    racks_csv: Path | None = None
+    pdus_csv: Path | None = None
 
 
 class Schedule(Table, frozen=True, kw_only=True):
@@ -22,29 +43,55 @@ class Schedule(Table, frozen=True, kw_only=True):
     analog_s: Annotated[float, msgspec.Meta(ge=0.1, le=300)] = 5.0
 
 
-class Crac(Table, frozen=True, kw_only=True):
-    id: str
-    capacity_kw: Positive | None = None
+class PointList(Table, frozen=True, kw_only=True):
+    """A Modbus register map in a CSV file."""
+
+    file: Path
+    notation: Notation
+
+
+class Device(Table, frozen=True, kw_only=True):
+    """Something that is polled. It needs no connection settings until it is."""
+
+    kind: ClassVar[str]
+    id: Id
+    modbus: ModbusSettings | None = None
+    snmp: SnmpSettings | None = None
+    profile: Name | None = None
+    point_list: PointList | None = None
+    points: Annotated[dict[str, ModbusPoint], msgspec.Meta(max_length=MAX_POINTS)] = {}
+
+    def __post_init__(self) -> None:
+        if self.modbus and self.snmp:
+            raise ValueError("give modbus or snmp, not both")
+        if self.snmp and (self.points or self.point_list):
+            raise ValueError("points and point_list describe Modbus registers; an SNMP device takes a profile")
+
+    @property
+    def place(self) -> str:
+        return f'[[{self.kind}]] "{self.id}"'
+
+
+class Crac(Device, frozen=True, kw_only=True):
+    kind: ClassVar[str] = "crac"
+    capacity_kw: Annotated[float, msgspec.Meta(gt=0, le=5000)] | None = None
     airflow_m3h: Positive | None = None
-    x_m: float | None = None
-    y_m: float | None = None
-    modbus: dict[str, Any] | None = None
-    points: dict[str, dict[str, Any]] = {}
+    x_m: Position | None = None
+    y_m: Position | None = None
 
 
 class Rack(Limited, frozen=True, kw_only=True):
-    id: str
-    aisle: str | None = None
-    x_m: float | None = None
-    y_m: float | None = None
+    id: Id
+    aisle: Name | None = None
+    x_m: Position | None = None
+    y_m: Position | None = None
 
 
-class Pdu(Table, frozen=True, kw_only=True):
-    id: str
+class Pdu(Device, frozen=True, kw_only=True):
+    kind: ClassVar[str] = "pdu"
     rack: str
-    snmp: dict[str, Any] | None = None
-    profile: str | None = None
-    inlets: Literal["all"] | tuple[int | str, ...] = ()
+    inlets: Literal["all"] | tuple[Annotated[int, msgspec.Meta(ge=0)] | RowIndex, ...] = ()
+    power: bool = True  # false: only its probes are read, as when another entry counts its power
 
     def is_inlet(self, probe_index: str) -> bool:
         return self.inlets == "all" or probe_index in map(str, self.inlets)
@@ -53,11 +100,17 @@ class Pdu(Table, frozen=True, kw_only=True):
 class Site(Table, frozen=True, kw_only=True):
     hall: Hall = msgspec.field(name="site")
     sla: Sla = Sla()
-    mqtt: dict[str, Any] = {}
+    mqtt: MqttSettings = MqttSettings()
+    storage: StorageSettings = StorageSettings()
     poll: Schedule = Schedule()
-    cracs: tuple[Crac, ...] = msgspec.field(name="crac", default=())
-    racks: tuple[Rack, ...] = msgspec.field(name="rack", default=())
-    pdus: tuple[Pdu, ...] = msgspec.field(name="pdu", default=())
+    traps: TrapSettings | None = None
+    cracs: Annotated[tuple[Crac, ...], msgspec.Meta(max_length=MAX_CRACS)] = msgspec.field(name="crac", default=())
+    racks: Annotated[tuple[Rack, ...], msgspec.Meta(max_length=MAX_RACKS)] = msgspec.field(name="rack", default=())
+    pdus: Annotated[tuple[Pdu, ...], msgspec.Meta(max_length=MAX_PDUS)] = msgspec.field(name="pdu", default=())
+
+    @property
+    def devices(self) -> tuple[Crac | Pdu, ...]:
+        return (*self.cracs, *self.pdus)
 
     @property
     def aisles(self) -> dict[str, list[int]]:
