@@ -8,6 +8,7 @@ COMMANDS = {
     "demo": "Run a broker, a room and the daemon, stop a CRAC and watch the warning.",
     "serve": "Serve a simulated room over Modbus and SNMP on loopback.",
     "history": "Write simulated history.",
+    "events": "Write a random room's cooling events, to score forecasts on.",
 }
 
 

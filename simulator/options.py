@@ -1,0 +1,50 @@
+"""The command-line options that choose a room."""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import replace
+
+from .faults import KINDS, parse_fault
+from .room import Room, random_room_spec
+from .spec import DEMO, MOST_RACKS, RoomSpec, sized_spec
+
+
+def within(kind: type, low: float, high: float) -> Callable[[str], float]:
+    """An argparse type for a number in a range."""
+
+    def number(text: str) -> float:
+        if not low <= (value := kind(text)) <= high:
+            raise argparse.ArgumentTypeError(f"must be from {low:g} to {high:g}")
+        return value
+
+    return number
+
+
+def add_room_options(parser: argparse.ArgumentParser, default: str = "default") -> None:
+    parser.add_argument("--room", choices=["default", "demo", "random"], default=default, help="default: %(default)s")
+    parser.add_argument("--seed", type=within(int, 0, 2**32), default=0, help="the same seed gives the same room")
+    parser.add_argument("--racks", type=within(int, 1, MOST_RACKS), help="default: the room's own number")
+    parser.add_argument("--cracs", type=within(int, 1, 200), help="default: by the room's size")
+
+
+def add_fault_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--fault",
+        action="append",
+        default=[],
+        metavar="'SECONDS KIND TARGET [VALUE]'",
+        help=f"such as '60 stop crac1'; may be repeated; kinds: {', '.join(KINDS)}",
+    )
+
+
+def chosen_spec(args: argparse.Namespace) -> RoomSpec:
+    if args.room == "random":
+        spec = random_room_spec(args.seed, args.racks)
+    else:
+        spec = replace(DEMO if args.room == "demo" else RoomSpec(), seed=args.seed)
+        spec = sized_spec(args.racks, spec) if args.racks else spec
+    return replace(spec, cracs=args.cracs) if args.cracs else spec
+
+
+def chosen_room(args: argparse.Namespace, start: float) -> Room:
+    return Room(chosen_spec(args), map(parse_fault, args.fault), start)
