@@ -1,0 +1,31 @@
+"""`rackcast run`: the daemon."""
+
+import argparse
+import asyncio
+import resource
+import signal
+import sys
+from pathlib import Path
+
+from ...adapters.systemd import log_to_stderr
+from ..site import load_site
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, required=True, metavar="FILE", help="the site file")
+
+
+def main(args: argparse.Namespace) -> int:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until the service can reload
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    site = load_site(args.config)
+    from ..daemon.service import Service  # a mistake in the site file is reported without this wait
+
+    log_to_stderr()
+    # Every device needs a socket.
+    _, most_descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_descriptors, most_descriptors))
+    # How long a thread that loads models or packs history can keep a device's reply waiting.
+    sys.setswitchinterval(0.0005)
+    asyncio.run(Service(args.config.absolute(), site).run())
+    return 0

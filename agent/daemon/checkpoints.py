@@ -1,0 +1,100 @@
+"""Carry the engine's state, the outbox and the sequence number from one run to the next."""
+
+import itertools
+import math
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from ...adapters.mqtt.outbox import Outbox
+from ...adapters.mqtt.publisher import Publisher
+from ..clock import Clock
+from ..engine import Engine
+from ..storage.state import Part, StateStore
+from .disk_worker import DiskWorker
+from .problems import Problems
+
+# Seconds between checkpoints of each part of the engine: when calm, and during an incident.
+INTERVALS_S = {"incident": (300.0, 15.0), "thermal": (900.0, 120.0)}
+SEQ_RESERVE = 2_000_000
+
+
+class _Run(msgspec.Struct):
+    """What the next run must know about this one."""
+
+    seq_ceiling: int = 0
+    retained: set[str] = set()
+
+
+class Checkpoints:
+    """`open` gives `publisher` and `seq`. Then call `restore` once, `stepped` after each step and `tick` often."""
+
+    publisher: Publisher
+    seq: Iterator[int]
+
+    def __init__(self, state_dir: Path, clock: Clock, problems: Problems) -> None:
+        self._clock, self._problems = clock, problems
+        self._store = StateStore(state_dir)
+        self.disk = DiskWorker(self._store.database, problems, self._write)
+        self._found: dict[str, Part] = {}
+        self._unwritten: dict[str, Part] = {}
+        self._dumped_at: dict[str, float] = {}
+        self._run = _Run()
+        self._letters_written = 0
+
+    async def open(self, prefix: str) -> None:
+        now = self._clock.now()
+        loaded = await self.disk.do(lambda: self._store.load(now, self._clock.moment(now)), writes=False)
+        self._found, letters = loaded[0] if loaded else ({}, [])
+        if run := self._found.pop("run", None):
+            self._run = msgspec.msgpack.decode(run.data, type=_Run)
+        # The clock covers for a lost store, and the store for a clock that went back.
+        self.seq = itertools.count(max(self._run.seq_ceiling, time.time_ns() // 1000))
+        self.publisher = Publisher(prefix, Outbox(letters), self._clock.now, self._run.retained)
+        self._note_run(now)
+
+    def restore(self, engine: Engine) -> None:
+        now = self._clock.now()
+        for name, part in self._found.items():
+            try:
+                engine.load({name: part.data}, now, self._clock.moment(now).since(part.saved))
+            except ValueError as error:
+                self._problems.report(f"stored {name} state", f"could not be used, so it starts afresh: {error}")
+        self._found.clear()
+
+    def stepped(self, engine: Engine, now: float, changed: bool) -> None:
+        for name, intervals_s in INTERVALS_S.items():
+            due = now - self._dumped_at.get(name, -math.inf) >= intervals_s[engine.in_incident]
+            if due or (changed and name == "incident"):
+                self.dump(engine, name, now)
+
+    def dump(self, engine: Engine, name: str, now: float) -> None:
+        self._dumped_at[name] = now
+        self._queue(name, engine.dump(name, now), now)
+
+    def tick(self, now: float) -> None:
+        self.publisher.outbox.trim(now)
+        if len(self.publisher.outbox.letters) != self._letters_written:
+            self.disk.request()
+        if next(self.seq) > self._run.seq_ceiling - SEQ_RESERVE // 2 or self.publisher.retained != self._run.retained:
+            self._note_run(now)
+
+    def _note_run(self, now: float) -> None:
+        self._run = _Run(next(self.seq) + SEQ_RESERVE, set(self.publisher.retained))
+        self._queue("run", msgspec.msgpack.encode(self._run), now)
+
+    def _queue(self, name: str, data: bytes, now: float) -> None:
+        self._unwritten[name] = Part(data, self._clock.moment(now))
+        self.disk.request()
+
+    async def _write(self) -> bool:
+        # One transaction, so an alert on disk always comes with the incident that raised it.
+        now, parts, letters = self._clock.now(), dict(self._unwritten), dict(self.publisher.outbox.letters)
+        moment = self._clock.moment(now)
+        if not await self.disk.do(lambda: self._store.save(parts, letters, now, moment)):
+            return False
+        self._unwritten = {name: part for name, part in self._unwritten.items() if parts.get(name) is not part}
+        self._letters_written = len(letters)
+        return True

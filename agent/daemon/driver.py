@@ -1,0 +1,104 @@
+"""Feed polls to the engine, step it, and send what it says."""
+
+import logging
+
+from ...adapters.poll import Poll
+from ..clock import Clock
+from ..engine import Engine
+from ..site import Site
+from .archive import Archive
+from .checkpoints import Checkpoints
+from .outlet import Outlet
+from .problems import Problems
+
+log = logging.getLogger(__name__)
+
+LONGEST_STEP_S = 9.0
+
+
+class Driver:
+    """Everything here runs on the event loop and waits for nothing."""
+
+    def __init__(
+        self, site: Site, clock: Clock, problems: Problems, checkpoints: Checkpoints, archive: Archive
+    ) -> None:
+        self.site = site
+        self.engine = Engine(site, None, checkpoints.seq)
+        self.outlet = Outlet(checkpoints.publisher, clock)
+        self.polled_at = self.stepped_at = self._tried_at = clock.now()
+        self._clock, self._problems, self._checkpoints, self._archive = clock, problems, checkpoints, archive
+        self._polls: dict[tuple[str, str], tuple[float, Poll]] = {}
+        self._started = self._stepping = False
+        checkpoints.restore(self.engine)
+        self._adopt(self.engine)
+
+    def deliver(self, poll: Poll) -> None:
+        self.polled_at = now = self._clock.now()
+        self._polls[poll.device, poll.schedule] = now, poll
+        if self.engine.take(now, poll):
+            self.step()
+        if poll.schedule == "analog":
+            if status := self._polls.get((poll.device, "status")):
+                poll = Poll(poll.device, poll.schedule, status[1].values | poll.values, poll.problem)
+            self.outlet.send(self.engine.telemetry(now, poll))
+
+    def step(self) -> None:
+        self._stepping = True
+        self._tried_at = now = self._clock.now()
+        try:
+            self.read_clock()
+            changed = False
+            for message in self.engine.step(now):
+                self.outlet.send(message)
+                changed |= message.changed
+            self._checkpoints.stepped(self.engine, now, changed)
+            self._archive.stepped(self.engine, now)
+        except Exception as error:
+            # The energy balance alone may still warn. If it fails too, the stall ends the process.
+            if "engine" not in self._problems.current:
+                log.exception("a step failed")
+                self._problems.report("engine", f"a step failed ({type(error).__name__}); no models until a reload")
+            self.engine.learned = None
+        else:
+            self.stepped_at = now
+            if not self._started:
+                self._started = True
+                self.outlet.publisher.replay()
+        finally:
+            self._stepping = False
+
+    def step_if_overdue(self) -> None:
+        """Readings go stale, and alerts repeat, even if polling has stalled."""
+        if self._clock.now() - self._tried_at > min(self.site.poll.analog_s + 1.0, LONGEST_STEP_S):
+            self.step()
+
+    def report(self, source: str, problem: str | None) -> None:
+        self.engine.report(source, problem)
+        if self._started and not self._stepping:
+            self.step()
+
+    def read_clock(self) -> None:
+        if step_s := self._clock.check():
+            log.warning("clock: stepped by %+.0f s; windows and timers are unaffected", step_s)
+        self.engine.stamper.wall_offset_s = self._clock.wall_offset_s
+        self.engine.stamper.uncertain = not self._clock.synchronised
+
+    def change_site(self, site: Site) -> None:
+        """Swap in an engine for the new site, with the state and readings of the racks and CRACs that remain."""
+        now, engine = self._clock.now(), Engine(site, None, self._checkpoints.seq)
+        engine.load({part: self.engine.dump(part, now) for part in ("incident", "thermal", "windows")}, now, 0.0)
+        # A device that is set up differently may now be another device.
+        before = {device.id: device for device in self.site.devices}
+        kept = {device.id for device in site.devices if before.get(device.id) == device}
+        self._polls = {key: taken for key, taken in self._polls.items() if key[0] in kept}
+        for taken_at, poll in self._polls.values():
+            engine.take(taken_at, poll)
+        self.site = site
+        self._archive.change_site(site)
+        self._adopt(engine)
+
+    def _adopt(self, engine: Engine) -> None:
+        self.engine = engine
+        self.read_clock()
+        for source, problem in self._problems.current.items():
+            engine.report(source, problem)

@@ -1,0 +1,195 @@
+"""Start, supervise, reload and stop the daemon."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+import time
+from collections.abc import Coroutine
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from ...adapters import systemd
+from ...adapters.errors import InputError
+from ...adapters.mqtt.link import Link
+from ...adapters.mqtt.tls import tls_context
+from ...adapters.threads import in_thread
+from ..clock import Clock
+from ..learned import Learned
+from ..messages import Status
+from ..models import load_models
+from ..polling import poll_forever
+from ..site import Site, load_site
+from .archive import Archive
+from .checkpoints import INTERVALS_S, Checkpoints
+from .driver import Driver
+from .outlet import encode
+from .problems import Problems
+
+log = logging.getLogger(__name__)
+
+STALL_S = 30.0
+LONGEST_ATTEMPT_S = 90.0  # to connect, with every name server timing out
+FIRST_CONNECTION_S = 0.2
+_CLEARED_BY_RELOAD = ("reload", "engine", "stored ")
+
+
+class Service:
+    """A task that fails ends the process, so that systemd starts a whole one."""
+
+    driver: Driver
+    _link: Link
+
+    def __init__(self, config: Path, site: Site) -> None:
+        self._config, self._first_site = config, site
+        self._clock = Clock()
+        self.problems = Problems()
+        self._checkpoints = Checkpoints(site.hall.state_dir, self._clock, self.problems)
+        self._archive = Archive(site, self._clock, self.problems)
+        self._group = asyncio.TaskGroup()
+        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._stop, self._reload_wanted = asyncio.Event(), asyncio.Event()
+
+    async def run(self) -> None:
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGTERM, self._stop.set)
+        loop.add_signal_handler(signal.SIGINT, self._stop.set)
+        loop.add_signal_handler(signal.SIGHUP, self._reload_wanted.set)
+        async with self._group:
+            await self._start(self._first_site)
+            await self._stop.wait()
+            await self._shut_down()
+
+    async def _start(self, site: Site) -> None:
+        await self._checkpoints.open(f"rackcast/{site.hall.name}/")
+        self.driver = Driver(site, self._clock, self.problems, self._checkpoints, self._archive)
+        self.problems.on_change = self.driver.report
+        self._spawn("state", self._checkpoints.disk.run())
+        self._spawn("history", self._archive.disk.run())
+        self._connect()
+        await self._archive.fill_windows(self.driver.engine, site)
+        # With the broker up, the first messages then go out live and not as a backlog.
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._link.tried.wait(), FIRST_CONNECTION_S)
+        self._poll()
+        self._spawn("supervision", self._supervise())
+        self._spawn("reloads", self._reload_on_request())
+        gc.freeze()  # the collector need not walk the modules again in the middle of an alert
+        log.info("started %s: %s", site.hall.name, _size(site))
+        systemd.notify(READY=1, STATUS=self._status_line())
+
+    async def _shut_down(self) -> None:
+        systemd.notify(STOPPING=1)
+        self.problems.on_change = lambda *_: None
+        await self._cancel("reloads", "supervision", "polling")
+        await self._cancel("link")
+        self._archive.close_minute()
+        for part in INTERVALS_S:
+            self._checkpoints.dump(self.driver.engine, part, self._clock.now())
+        self._checkpoints.tick(self._clock.now())
+        await asyncio.gather(self._checkpoints.disk.close(), self._archive.disk.close())
+        await self._cancel("state", "history")
+        log.info("stopped")
+
+    def _connect(self) -> None:
+        def status(state: Literal["online", "offline"]) -> bytes:
+            return encode(Status(**self.driver.engine.stamper.head(self._clock.now()), state=state))
+
+        report = partial(self.problems.report, "broker")
+        self._link = Link(self.driver.site.mqtt, self._checkpoints.publisher, status, report)
+        self._spawn("link", self._link.run())
+
+    def _poll(self) -> None:
+        self._spawn("polling", poll_forever(self.driver.site, self.driver.deliver, self.driver.step))
+
+    async def _supervise(self) -> None:
+        synchronised, status = self._clock.synchronised, ""
+        while True:
+            self.driver.read_clock()
+            self.driver.step_if_overdue()
+            self._checkpoints.tick(self._clock.now())
+            overflow = self._checkpoints.publisher.outbox.overflowed
+            self.problems.report("outbox", "full, so its oldest events and alerts are dropped" if overflow else None)
+            if stalled := self._stalled():
+                raise RuntimeError(f"{stalled} has stalled")
+            if systemd.watchdog_s():
+                systemd.notify(WATCHDOG=1)
+            if status != (status := self._status_line()):
+                systemd.notify(STATUS=status)
+            if self._clock.synchronised > synchronised:
+                # Only now can this boot's rows be dated, and the age of earlier ones be known.
+                self._archive.disk.request()
+                self._spawn("windows", self._archive.fill_windows(self.driver.engine, self.driver.site))
+            synchronised = self._clock.synchronised
+            await asyncio.sleep(min(1.0, (systemd.watchdog_s() or 4.0) / 4))
+
+    def _stalled(self) -> str | None:
+        now, driver = self._clock.now(), self.driver
+        waits_s = {
+            "polling": now - driver.polled_at - 2 * driver.site.poll.analog_s if driver.site.devices else 0.0,
+            "the engine": now - driver.stepped_at,
+            "publishing": time.monotonic() - self._link.progress_at - LONGEST_ATTEMPT_S,
+        }
+        return next((name for name, wait_s in waits_s.items() if wait_s > STALL_S), None)
+
+    async def _reload_on_request(self) -> None:
+        self._use(await self._load_models(self.driver.site))
+        while await self._reload_wanted.wait():
+            self._reload_wanted.clear()
+            systemd.notify(RELOADING=1, MONOTONIC_USEC=time.monotonic_ns() // 1000)
+            try:
+                site = await in_thread(self._read_site)
+            except (InputError, OSError) as error:
+                self.problems.report("reload", f"refused, and the old configuration keeps running: {error}")
+            else:
+                await self._apply(site)
+            systemd.notify(READY=1, STATUS=self._status_line())
+
+    def _read_site(self) -> Site:
+        site, hall = load_site(self._config), self.driver.site.hall
+        if (site.hall.name, site.hall.state_dir) != (hall.name, hall.state_dir):
+            raise InputError(f"{self._config}: [site]: a new name or state_dir needs a restart")
+        tls_context(site.mqtt)
+        return site
+
+    async def _apply(self, site: Site) -> None:
+        before = self.driver.site
+        learned = await self._load_models(site)
+        if site != before:
+            await self._cancel("polling")  # first, as some devices take only one client
+            self.driver.change_site(site)
+            self._poll()
+        self._use(learned)
+        if site.mqtt != before.mqtt:
+            await self._cancel("link")
+            self._connect()
+        await self._archive.fill_windows(self.driver.engine, site)
+        for source in [source for source in self.problems.current if source.startswith(_CLEARED_BY_RELOAD)]:
+            self.problems.report(source, None)
+        log.info("reloaded %s: %s", site.hall.name, _size(site))
+
+    async def _load_models(self, site: Site) -> Learned | None:
+        return await in_thread(lambda: load_models(site, site.hall.models_dir, site.hall.state_dir))
+
+    def _use(self, learned: Learned | None) -> None:
+        self.driver.engine.learned = learned
+        self.driver.outlet.keep_only(self.driver.engine.topics())
+
+    def _status_line(self) -> str:
+        problems = [f"{source}: {problem}" for source, problem in self.problems.current.items()]
+        return "; ".join(problems) or f"watching {_size(self.driver.site)}"
+
+    def _spawn(self, name: str, work: Coroutine[Any, Any, None]) -> None:
+        self._tasks[name] = self._group.create_task(work, name=name)
+
+    async def _cancel(self, *names: str) -> None:
+        tasks = [self._tasks[name] for name in names]
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+
+def _size(site: Site) -> str:
+    return f"{len(site.racks)} racks, {len(site.cracs)} CRACs, {len(site.pdus)} PDUs"

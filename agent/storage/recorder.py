@@ -1,0 +1,94 @@
+"""Turn the engine's frames into history rows, and history rows back into its windows."""
+
+from collections import deque
+from collections.abc import Iterable
+from itertools import compress
+
+import numpy as np
+
+from ...adapters.signals import CRAC_SIGNALS, RACK_SIGNALS
+from ..frame import Floats, Frame
+from ..site import Site
+from ..windows import WINDOW_MINUTES, Windows
+from .history import Row
+
+FINE_STEP_S = 4.5  # every poll at the usual 5 s
+FINE_BEFORE_S, FINE_AFTER_S = 300.0, 600.0
+_RUN_STATE = ("running", "standby")
+
+
+def column_names(site: Site) -> dict[str, list[str]]:
+    """Each signal's history columns, in the order of a Frame's arrays."""
+    owners = dict.fromkeys(RACK_SIGNALS, site.racks) | dict.fromkeys(CRAC_SIGNALS, site.cracs)
+    return {signal: [f"{owner.id}.{signal}" for owner in members] for signal, members in owners.items()}
+
+
+class Recorder:
+    """Finished rows gather in `rows`. They hold only the columns that have had a reading."""
+
+    def __init__(self, site: Site, rows: deque[Row]) -> None:
+        self._rows = rows
+        self._signals = column_names(site)
+        self._names = [name for names in self._signals.values() for name in names]
+        self._run_state = np.array(
+            [signal in _RUN_STATE for signal, names in self._signals.items() for _ in names], bool
+        )
+        self._seen = np.zeros(len(self._names), bool)
+        self._columns: tuple[str, ...] = ()
+        self._sum, self._count = np.zeros((2, len(self._names)))
+        self._last_s, self._last = -np.inf, np.full(len(self._names), np.nan)
+        self._samples: deque[Row] = deque(maxlen=1000)
+        self._sampled_s = self._fine_until_s = -np.inf
+
+    def add(self, now: float, frame: Frame, in_incident: bool) -> None:
+        values = np.concatenate([getattr(frame, signal)[: len(names)] for signal, names in self._signals.items()])
+        if self._count.any() and now // 60 > self._last_s // 60:
+            self.close_minute((self._last_s // 60 + 1) * 60)
+        present = values == values
+        if (present > self._seen).any():
+            self._seen |= present
+            self._columns = tuple(compress(self._names, self._seen))
+        np.add(self._sum, values, out=self._sum, where=present)
+        self._count += present
+        switched = (np.abs(values - self._last)[self._run_state] > 0).any()
+        self._last_s, self._last = now, values
+
+        if self._columns and (switched or now - self._sampled_s >= FINE_STEP_S):
+            self._sampled_s = now
+            self._samples.append(self._row(now, True, values))
+        while self._samples and self._samples[0].time_s < now - FINE_BEFORE_S:
+            self._samples.popleft()
+        if in_incident or switched:
+            self._fine_until_s = now + FINE_AFTER_S
+        if now <= self._fine_until_s:
+            self._rows.extend(self._samples)
+            self._samples.clear()
+
+    def close_minute(self, time_s: float) -> None:
+        if self._count.any():
+            means = self._sum / np.where(self._count > 0, self._count, np.nan)
+            self._rows.append(self._row(time_s, False, np.where(self._run_state, self._last, means)))
+            self._sum[:] = self._count[:] = 0
+
+    def _row(self, time_s: float, fine: bool, values: Floats) -> Row:
+        return Row(time_s, fine, self._columns, values[self._seen])
+
+
+def fill_windows(windows: Windows, site: Site, rows: Iterable[Row]) -> None:
+    """Fill the windows' gaps from minute rows. What the windows already hold stays."""
+    places = {
+        name: windows.spans[signal].start + position
+        for signal, names in column_names(site).items()
+        for position, name in enumerate(names)
+    }
+    newest = windows.minute or 0
+    columns, known, targets = None, np.zeros(0, bool), np.zeros(0, np.intp)
+    for row in rows:
+        if row.columns is not columns:
+            columns = row.columns
+            known = np.array([name in places for name in columns], bool)
+            targets = np.array([places[name] for name in columns if name in places], np.intp)
+        if 0 <= newest - row.minute < WINDOW_MINUTES:
+            line = windows.ring[row.minute % WINDOW_MINUTES]
+            held = line[targets]
+            line[targets] = np.where(held == held, held, row.values[known])
