@@ -8,10 +8,6 @@ import msgspec
 CracState = Literal["running", "standby", "stopped", "not_cooling", "unknown"]
 SlaState = Literal["ok", "predicted", "exceeded", "breached", "unknown"]
 Severity = Literal["info", "ticket", "page"]
-Basis = Literal["physics", "onnx", "trees", "persistence"]
-
-# Forecast arrays are encoded in bulk, as a JSON array of numbers each.
-Numbers = msgspec.Raw
 
 
 def rfc3339(seconds: float) -> str:
@@ -54,6 +50,7 @@ class SlaAlert(Alert, kw_only=True):
     state: SlaState
     seconds_to_limit: int | None
     racks: list[str]  # worst first
+    unseen_racks: list[str]  # their inlets are not being measured, so `state` does not speak for them
 
 
 class Problem(msgspec.Struct, frozen=True):
@@ -67,11 +64,12 @@ class ProblemAlert(Alert, kw_only=True):
 
 class Forecast(Expiring, kw_only=True):
     now_c: float | None
-    minutes: Numbers
-    c: Numbers
-    low_c: Numbers
-    high_c: Numbers
+    minutes: tuple[int, ...]
+    c: list[float]
+    low_c: list[float]
+    high_c: list[float]
     basis: tuple[str, ...]
+    assumed: tuple[str, ...] = ()  # settings and signals that the site lacks, so typical values stood in
 
 
 class IfStopped(Expiring, kw_only=True):

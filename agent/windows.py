@@ -42,3 +42,9 @@ class Windows:
         newest = self.minute or 0
         rows = np.arange(newest - minutes + 1, newest + 1) % WINDOW_MINUTES
         return self.ring[rows, self.spans[signal]].astype(np.float64)
+
+    def restore(self, minute: int, rows: Floats) -> None:
+        """Take a whole ring, oldest row first, that ends at `minute`."""
+        self.ring[np.arange(minute + 1, minute + 1 + WINDOW_MINUTES) % WINDOW_MINUTES] = rows
+        self.minute = minute
+        self._sum, self._count = np.nan_to_num(rows[-1]).astype(float), np.isfinite(rows[-1]).astype(float)

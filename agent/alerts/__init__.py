@@ -1,0 +1,1 @@
+"""From readings and forecasts to alerts and incidents."""

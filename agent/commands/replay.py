@@ -1,0 +1,73 @@
+"""`rackcast replay`"""
+
+import argparse
+import itertools
+import math
+import sys
+from pathlib import Path
+
+import msgspec
+
+from ...adapters.errors import InputError
+from ...adapters.history_file import IMPORT_HINT, HistoryFile
+from ..columns import VOID, Columns
+from ..engine import Engine
+from ..messages import Payload
+from ..models import load_models
+from ..replay import replay
+from ..site import Site, load_site
+
+SAME_PERIOD_WITHIN_S = 900.0
+
+
+class Line(msgspec.Struct, gc=False):
+    time: str
+    topic: str
+    payload: Payload
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, required=True, help="the site file")
+    parser.add_argument("--models", type=Path, metavar="DIR", help="bundles to use, in place of models_dir")
+    parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="history files")
+
+
+def _open(path: Path, site: Site) -> HistoryFile:
+    history, columns = HistoryFile(path), Columns(site)
+    slots = [columns.slot(name) for name in history.columns]
+    if (columns.table("inlet_c") == VOID).all():
+        example = f"{site.racks[0].id}.inlet_c"
+        raise InputError(
+            f"{path}: no column is the inlet of a rack in the site file, such as `{example}`; {IMPORT_HINT}"
+        )
+    if len(used := [slot for slot in slots if slot != VOID]) > len(set(used)):
+        twice = next(slot for slot in used if used.count(slot) > 1)
+        raise InputError(f"{path}: the header has `{columns.names[twice]}` twice")
+    if unused := [name for name, slot in zip(history.columns, slots, strict=True) if name and slot == VOID]:
+        more = f" and {len(unused) - 5} more" if len(unused) > 5 else ""
+        print(f"rackcast: {path}: not using {', '.join(map(repr, unused[:5]))}{more}", file=sys.stderr)
+    return history
+
+
+def main(args: argparse.Namespace) -> int:
+    site = load_site(args.config)
+    if args.models and not args.models.is_dir():
+        raise InputError(f"{args.models}: no such folder of models")
+    prefix, seq = f"rackcast/{site.hall.name}/", itertools.count(1)
+    encode, write = msgspec.json.Encoder().encode, sys.stdout.buffer.write
+    engine, last_s = None, -math.inf
+    for history in (_open(path, site) for path in args.files):
+        rows = iter(history)
+        first = next(rows)
+        # A file that does not follow on from the last is a separate period, and starts afresh.
+        if engine is None or not 0 < first[0] - last_s <= SAME_PERIOD_WITHIN_S:
+            learned = load_models(site, args.models or site.hall.models_dir)
+            if learned and engine is None:
+                for bundle, problem in learned.problems().items():
+                    print(f"rackcast: {bundle}: {problem}", file=sys.stderr)
+            engine = Engine(site, learned, seq)
+        for _, message in replay(engine, history.columns, itertools.chain([first], rows)):
+            write(encode(Line(message.payload.time, prefix + message.topic, message.payload)) + b"\n")
+        last_s = history.last_s
+    sys.stdout.flush()
+    return 0

@@ -1,0 +1,1 @@
+"""What each unit is really doing."""

@@ -1,0 +1,78 @@
+"""Combines the energy balance with the learned models, for the room as it is or as it might be."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .cooling.lineup import Lineup
+from .frame import Flags, Floats, Frame
+from .learned import Learned, Outlook, StopSituation
+from .thermal.grid import AHEAD_S, AT_MINUTES, SDS_IN_BAND, spread_over_grid
+from .thermal.room import Room
+
+_MINUTES_TO_GRID = spread_over_grid(np.linspace(0.0, 1800.0, 31))[1:]
+
+
+@dataclass(slots=True)
+class RackForecasts:
+    outlook: Outlook  # by the minute
+    c: Floats  # over the finer grid, with the standard deviation on its warm side
+    high_sd_c: Floats
+    refined: Flags  # racks that a learned model served
+    refined_basis: tuple[str, ...] = ()
+
+
+@dataclass(slots=True)
+class _Change:
+    """The room just before its lineup last changed, and what was forecast then."""
+
+    at: float
+    frame: Frame
+    lineup: Lineup
+    physics_c: Floats | None = None
+
+
+class Forecaster:
+    def __init__(self, room: Room) -> None:
+        self._room = room
+        self._change: _Change | None = None
+        self._last: tuple[Frame, Lineup] | None = None
+
+    def follow(self, now: float, frame: Frame, lineup: Lineup) -> None:
+        if self._last and lineup != self._last[1]:
+            self._change = _Change(now, *self._last) if lineup.onset > -math.inf else None
+        self._last = (frame, lineup)
+
+    def racks(self, now: float, frame: Frame, lineup: Lineup, learned: Learned | None) -> RackForecasts:
+        room, change = self._room, self._change
+        physics = room.forecast(lineup)
+        c, half_band_c = physics.c[:, AT_MINUTES], SDS_IN_BAND * physics.sd_c[:, AT_MINUTES]
+        outlook = Outlook(c, c - half_band_c, c + half_band_c)
+        forecasts = RackForecasts(outlook, physics.c, physics.sd_c, np.zeros(len(c), bool))
+        if supposed := lineup != room.lineup:
+            assert room.lineup is not None
+            change = _Change(now, frame, room.lineup)
+        elif room.settled:
+            change = None
+        if change is None or not (change.lineup.cooling & ~lineup.cooling).any():
+            return forecasts
+        if change.physics_c is None:
+            change.physics_c = physics.c
+        if learned is None:
+            return forecasts
+        elapsed_s = now - change.at
+        place = np.interp(elapsed_s, AHEAD_S, np.arange(len(AHEAD_S)))
+        expected_c = change.physics_c @ np.maximum(1 - np.abs(np.arange(len(AHEAD_S)) - place), 0)
+        before = change.lineup.blowing
+        situation = StopSituation(
+            now, supposed, elapsed_s, frame, change.frame, lineup.blowing, lineup.cooling, before, outlook, expected_c
+        )
+        if (refinement := learned.refine_stop(situation)) is None:
+            return forecasts
+        served, better = refinement.served, refinement.outlook
+        pairs = ((better.c, outlook.c), (better.low_c, outlook.low_c), (better.high_c, outlook.high_c))
+        merged = Outlook(*(np.where(served[:, None], refined, plain) for refined, plain in pairs))
+        shift_c = (merged.c - c) @ _MINUTES_TO_GRID
+        sd_shift_c = (merged.high_c - merged.c - half_band_c) @ _MINUTES_TO_GRID / SDS_IN_BAND
+        return RackForecasts(merged, physics.c + shift_c, np.abs(physics.sd_c + sd_shift_c), served, refinement.basis)

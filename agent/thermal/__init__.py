@@ -1,0 +1,1 @@
+"""The energy balance of the room, corrected by its readings."""

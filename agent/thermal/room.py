@@ -1,0 +1,226 @@
+"""The thermal model: it follows the room's readings, and forecasts every rack for any set of working units."""
+
+import math
+from collections import deque
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..cooling.lineup import Lineup
+from ..floor_plan import crac_influence
+from ..frame import Flags, Floats, Frame
+from ..site import Site
+from ..windows import Windows
+from . import balance as row
+from .balance import Drive
+from .calm_spread import CalmSpread
+from .constants import Constants
+from .plant import Plant
+from .racks import Racks
+from .room_filter import RoomFilter
+
+SETTLES_IN_S = 1800.0
+REWIND_S = 240.0
+RESTART_AFTER_GAP_S = 5400.0
+_SHARES_SETTLE_IN_S = 180.0
+_REUSED_FOR_S = 600.0
+
+
+@dataclass(slots=True)
+class Forecast:
+    """[racks, grid]. NaN for a rack that has never been seen."""
+
+    c: Floats
+    sd_c: Floats
+
+
+class _Step(NamedTuple):
+    """Enough of one update to run it again."""
+
+    now: float
+    step_s: float
+    mean: Floats
+    covariance: Floats
+    flow: Floats
+    seen_c: Floats
+
+
+class _Course(NamedTuple):
+    """The room's mean over the grid, for one lineup."""
+
+    made_at: float
+    made_from: Floats
+    rise_c: Floats
+    sd_c: Floats
+    gap_c: Floats
+    cold_share: float
+
+
+class Room:
+    def __init__(self, site: Site, constants: Constants) -> None:
+        self.constants = constants
+        self.plant = Plant(site, constants)
+        self.racks = Racks(constants, crac_influence(site))
+        self.calm_spread = CalmSpread(len(site.racks))
+        self.filter = RoomFilter(constants)
+        self.lineup: Lineup | None = None  # None until an inlet has been seen
+        self.settled = True
+        self.changed_at = -math.inf
+        self.now = -math.inf
+        self._seen_at = np.full(3, -math.inf)
+        self.reference_flow = self.demand_flow = 1.0
+        self._swing_c = 0.0
+        self._steps: deque[_Step] = deque()
+        self._courses: dict[bytes, _Course] = {}
+
+    def update(self, now: float, frame: Frame, fresh: Frame, lineup: Lineup, swing_c: float, windows: Windows) -> None:
+        """`fresh` is `frame` without the readings that an earlier update already had."""
+        step_s, self.now, self._swing_c = now - self.now, now, swing_c
+        if step_s > RESTART_AFTER_GAP_S or (lineup != self.lineup and lineup.onset == -math.inf):
+            self.lineup, step_s = None, 0.0
+        new_inlets = fresh.inlet_c == fresh.inlet_c
+        if self.lineup is None:
+            self.plant.update(now, step_s, frame, lineup.blowing, settled=lineup.whole)
+            if new_inlets.any():
+                self._start(frame, lineup, new_inlets)
+            return
+        if lineup != self.lineup and lineup.onset < now:
+            self._rewind(lineup)
+        step = _Step(now, step_s, self.filter.mean, self.filter.covariance, self.plant.flow, np.full(3, np.nan))
+        if step_s > 0:
+            self.racks.predict(step_s, self._gap_c(), self._unrest())
+            self.filter.predict(step_s, self._drive(self.lineup), self._unrest(), swing_c)
+        self.plant.update(now, step_s, frame, lineup.blowing, self.settled and lineup == self.lineup)
+        step.seen_c[:] = self._seen_c(fresh, self.lineup.blowing & lineup.blowing, new_inlets)
+        self._correct(step.seen_c, fresh.inlet_c, new_inlets)
+        self._steps.append(step)
+        while self._steps[0].now < now - REWIND_S:
+            self._steps.popleft()
+        if lineup != self.lineup:
+            self._change(lineup, now)
+        self._follow_calm(frame, windows)
+
+    def _start(self, frame: Frame, lineup: Lineup, new_inlets: Flags) -> None:
+        self.lineup, self.settled = lineup, lineup.whole
+        self.changed_at = -math.inf if lineup.whole else self.now
+        self._steps.clear()
+        self._courses.clear()
+        self.racks.offset_c[:] = np.nan
+        seen_c = self._seen_c(frame, lineup.blowing, new_inlets)
+        self.filter.start(seen_c, self._drive(lineup))
+        self._anchor(self.plant.flow[lineup.blowing].sum() or self.plant.flow.sum())
+        self.racks.correct(frame.inlet_c - seen_c[0], new_inlets, self._gap_c(), 0.0)
+
+    def _seen_c(self, frame: Frame, blowing: Flags, new_inlets: Flags) -> Floats:
+        """Mean inlet, supply and return. A unit whose fan is off measures only its own still air."""
+        readings_c = np.array([frame.supply_c, frame.return_c])
+        weight = np.where(readings_c == readings_c, self.plant.flow * blowing, 0.0)
+        total = weight.sum(axis=1)
+        mixed_c = (np.nan_to_num(readings_c) * weight).sum(axis=1) / np.where(total > 0, total, np.nan)
+        return np.array([self.racks.mean_inlet_c(frame.inlet_c, new_inlets), *mixed_c])
+
+    def _correct(self, seen_c: Floats, inlet_c: Floats, new_inlets: Flags) -> None:
+        known = seen_c == seen_c
+        if known.any():
+            self.filter.correct(seen_c, self.now - self._seen_at[known].max(), not self.settled)
+            self._seen_at[known] = self.now
+        if known[0]:
+            self.racks.correct(inlet_c - seen_c[0], new_inlets, self._gap_c(), self._unrest())
+
+    def _rewind(self, lineup: Lineup) -> None:
+        """A loss that took time to recognise began earlier: filter the readings since then again, knowing of it."""
+        steps = [step for step in self._steps if step.now > lineup.onset]
+        if steps:
+            self.filter.mean, self.filter.covariance = steps[0].mean.copy(), steps[0].covariance.copy()
+        self._change(lineup, lineup.onset)
+        for step in steps:
+            if step.step_s > 0:
+                self.filter.predict(step.step_s, self._drive(lineup, step.flow), 1.0, self._swing_c)
+            self.filter.correct(step.seen_c, step.step_s, learn_constants=True)
+        self._steps.clear()
+
+    def _change(self, lineup: Lineup, at: float) -> None:
+        assert self.lineup is not None
+        if at - self.changed_at > _SHARES_SETTLE_IN_S and self.lineup.whole:
+            self.racks.remember(self.lineup.blowing)
+        before, after = (self.filter.cold_share(self._drive(each)) for each in (self.lineup, lineup))
+        flow = self.plant.flow
+        self.racks.shares = self.racks.shares_after(flow * self.lineup.blowing, flow * lineup.blowing, before, after)
+        self.filter.unsettle()
+        self.lineup, self.changed_at, self.settled = lineup, at, False
+        self._courses.clear()
+
+    def _follow_calm(self, frame: Frame, windows: Windows) -> None:
+        assert self.lineup is not None
+        calm_for_s = self.now - self.changed_at - SETTLES_IN_S
+        if calm_for_s < 0 or not self.lineup.whole:
+            return
+        if not self.settled:
+            self.filter.settle(self.filter.cold_share(self._drive(self.lineup)))
+            self.settled = True
+        self._anchor(self.plant.flow[self.lineup.blowing].sum())
+        self.calm_spread.learn(frame.inlet_c, windows, calm_for_s)
+
+    def _anchor(self, flow: float) -> None:
+        """Judge how much air the racks need from how well this airflow serves them."""
+        k = self.constants
+        cold_share = min(max(self.filter.mean[row.COLD_SHARE], 0.2), 1.0)
+        trust = min(k.demand_trust + k.demand_trust_when_short * (1 - cold_share), 1.0)
+        servers_need = k.demand_over_servers * self.plant.load_kw / k.server_rise_c
+        self.reference_flow = flow
+        self.demand_flow = (flow / cold_share) ** trust * servers_need ** (1 - trust)
+
+    def _unrest(self) -> float:
+        return 0.0 if self.settled else max(math.exp((self.changed_at - self.now) / 600), 0.2)
+
+    def _gap_c(self) -> float:
+        return self.filter.mean[row.AIR] - self.filter.mean[row.SUPPLY]
+
+    def _drive(self, lineup: Lineup, flow: Floats | None = None) -> Drive:
+        plant = self.plant
+        flow = plant.flow if flow is None else flow
+        return Drive(
+            plant.load_kw,
+            plant.volume_m3,
+            plant.volume_doubt,
+            self.reference_flow,
+            self.demand_flow,
+            lineup.blowing @ flow,
+            lineup.cooling @ flow,
+            lineup.cooling @ plant.capacity_kw,
+        )
+
+    def prepare(self, lineups: list[Lineup]) -> None:
+        """Work out the room's course for several lineups in one pass, except where a calm room has kept it true."""
+        assert self.lineup is not None
+        mean, plant = self.filter.mean, self.plant
+        # Each is scaled so that 1 moves a forecast by about a tenth of a degree.
+        sizes = np.log([plant.load_kw, self.reference_flow]) / 0.015
+        made_from = np.array([*sizes, mean[row.AIR] / 0.25, mean[row.SUPPLY] / 0.2, mean[row.DRIFT] * 6000])
+
+        def still_true(course: _Course | None) -> bool:
+            if course is None or course.made_at == self.now:
+                return course is not None
+            recent = self.now - course.made_at < _REUSED_FOR_S
+            return self.settled and recent and np.abs(made_from - course.made_from).max() < 1
+
+        if due := [lineup for lineup in lineups if not still_true(self._courses.get(lineup.key))]:
+            blowing, cooling = np.array([[(lineup.blowing, lineup.cooling)] for lineup in due]).transpose(2, 0, 1, 3)
+            drive = self._drive(replace(self.lineup, blowing=blowing, cooling=cooling))
+            for lineup, inlet_c, *rest in zip(due, *self.filter.forecast(drive, len(due)), strict=True):
+                self._courses[lineup.key] = _Course(self.now, made_from, inlet_c - inlet_c[0], *rest)
+
+    def forecast(self, lineup: Lineup) -> Forecast:
+        """Every rack, if the units are as `lineup` says from now on. Call `prepare` first."""
+        assert self.lineup is not None
+        k, course, flow = self.constants, self._courses[lineup.key], self.plant.flow
+        as_now = self._courses[self.lineup.key].cold_share
+        shares = self.racks.shares_after(flow * self.lineup.blowing, flow * lineup.blowing, as_now, course.cold_share)
+        offset_c, offset_variance = self.racks.forecast(shares, course.gap_c)
+        variance = self.calm_spread.variance()
+        if self.settled and lineup == self.lineup:
+            variance += np.square(0.5 * course.rise_c)
+        else:
+            variance += k.band_scale**2 * (offset_variance + course.sd_c**2 + np.square(k.rise_error * course.rise_c))
+        return Forecast(self.filter.mean[row.INLET] + course.rise_c + offset_c, np.sqrt(variance))
