@@ -36,7 +36,7 @@ def _trouble(spec: RoomSpec, duty: list[str], rng: np.random.Generator) -> tuple
     if draw < 0.15 and spec.standby:
         kind, count = "rotation", 1
     elif draw < 0.8:
-        kind, count = "stop", rng.choice([1, rng.integers(1, len(duty) + 1), len(duty)], p=[0.45, 0.4, 0.15])
+        kind, count = "stop", rng.choice([1, int(rng.integers(1, len(duty) + 1)), len(duty)], p=[0.45, 0.4, 0.15])
     else:
         kind, count = "chiller", rng.choice([1, len(duty)], p=[0.3, 0.7])
     return kind, [duty[index] for index in sorted(rng.choice(len(duty), count, replace=False))]
@@ -67,6 +67,6 @@ def sprinkled_stops(room: Room, seconds: float, count: int) -> list[Fault]:
     for number in range(count):
         at_s = 60.0 * round((number + rng.uniform(0.3, 0.6)) * seconds / count / 60)
         end_s = at_s + 60.0 * int(rng.integers(5, 21))
-        for index in rng.choice(len(duty), rng.choice([1, rng.integers(1, len(duty) + 1)]), replace=False):
+        for index in rng.choice(len(duty), rng.choice([1, int(rng.integers(1, len(duty) + 1))]), replace=False):
             faults += [Fault("stop", duty[index], at_s=at_s), Fault("start", duty[index], at_s=end_s)]
     return faults

@@ -39,7 +39,7 @@ class Layout:
         row = np.arange(spec.racks) * spec.rows // spec.racks
         place = np.arange(spec.racks) - np.searchsorted(row, row)
         row_length = np.bincount(row)[row]
-        self.rack_ids = [f"{_row_name(r)}{p + 1}" for r, p in zip(row, place, strict=True)]
+        self.rack_ids = [f"{_row_name(r)}{p + 1}" for r, p in zip(row.tolist(), place, strict=True)]
         self.aisle_ids = ["".join(map(_row_name, range(r - r % 2, min(r - r % 2 + 2, spec.rows)))) for r in row]
         self.crac_ids = [f"crac{number + 1}" for number in range(spec.cracs)]
 

@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Callable
 from dataclasses import replace
 
-from .faults import KINDS, parse_fault
-from .room import Room, random_room_spec
+from .faults import KINDS
+from .room import random_room_spec
 from .spec import DEMO, MOST_RACKS, RoomSpec, sized_spec
 
 
@@ -44,7 +44,3 @@ def chosen_spec(args: argparse.Namespace) -> RoomSpec:
         spec = replace(DEMO if args.room == "demo" else RoomSpec(), seed=args.seed)
         spec = sized_spec(args.racks, spec) if args.racks else spec
     return replace(spec, cracs=args.cracs) if args.cracs else spec
-
-
-def chosen_room(args: argparse.Namespace, start: float) -> Room:
-    return Room(chosen_spec(args), map(parse_fault, args.fault), start)

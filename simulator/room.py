@@ -100,13 +100,13 @@ class Room:
 
     def schedule(self, *faults: Fault) -> None:
         for fault in faults:
-            self._targets(fault)
+            self.targets(fault)
             bisect.insort(self._pending, fault, key=lambda pending: pending.at_s)
         self._apply_due()
 
     def apply(self, fault: Fault) -> None:
         """Make it happen now."""
-        racks, units = self._targets(fault)
+        racks, units = self.targets(fault)
         cracs, sensors = self.cracs, self.sensors
         self._disturbed = self.now
         match fault.kind:
@@ -184,7 +184,7 @@ class Room:
         while self._pending and self.start + self._pending[0].at_s <= self.now:
             self.apply(self._pending.pop(0))
 
-    def _targets(self, fault: Fault) -> tuple[Flags, Flags]:
+    def targets(self, fault: Fault) -> tuple[Flags, Flags]:
         """The racks and the CRACs that a fault acts on."""
         acts_on, everything = KINDS[fault.kind][0], fault.target == "all"
         racks = (np.array([self.rack_ids, self.layout.aisle_ids]) == fault.target).any(axis=0) | everything

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from ...adapters.errors import InputError
 from ..events import sprinkled_stops
+from ..faults import parse_fault
 from ..load import DAY_S
-from ..options import add_fault_option, add_room_options, chosen_room, within
+from ..options import add_fault_option, add_room_options, chosen_spec, within
 from ..recording import record
-from ..room import START
+from ..room import Room
 from ..site_file import write_site_file
 
 MOST_STOPS_A_DAY = 12
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     if args.stops > args.days * MOST_STOPS_A_DAY:
         raise InputError(f"the room needs time to recover: ask for at most {MOST_STOPS_A_DAY} stops a day")
-    room, path = chosen_room(args, START), args.out / "history.csv"
+    room, path = Room(chosen_spec(args), map(parse_fault, args.fault)), args.out / "history.csv"
     room.schedule(*sprinkled_stops(room, args.days * DAY_S, args.stops))
     write_site_file(args.out / "site.toml", room.site_toml, beside=path)
     record(room, path, args.days * DAY_S, args.every_s)
