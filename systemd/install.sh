@@ -76,7 +76,7 @@ cp "$here/rackcast.service" "$release/"
 getent passwd rackcast >/dev/null ||
     useradd --system --user-group --groups dialout --home-dir /var/lib/rackcast --shell /usr/sbin/nologin rackcast
 [ -d /etc/rackcast ] || install -d -g rackcast -m 750 /etc/rackcast /etc/rackcast/models
-[ -d /var/lib/rackcast ] || install -d -o rackcast -g rackcast -m 750 /var/lib/rackcast
+[ -d /var/lib/rackcast ] || install -d -o rackcast -g rackcast -m 700 /var/lib/rackcast
 [ -e "$config" ] || install -g rackcast -m 640 "$here/site.toml" "$config"
 
 activate() {

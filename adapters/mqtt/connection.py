@@ -63,23 +63,24 @@ class Connection:
         client = Client(CallbackAPIVersion.VERSION2, client_id, protocol=protocol, reconnect_on_failure=False)
         client.max_inflight_messages = 0
         client.connect_timeout = HANDSHAKE_S
-        if settings.username:
-            client.username_pw_set(settings.username, settings.password.reveal() if settings.password else None)
         client.on_log = self._note_socket_error
         self._client = client
 
-    async def open(self, will_topic: str, will: bytes) -> None:
+    async def open(self, will_topic: str, will: bytes, answer_s: float) -> None:
         self._client.will_set(will_topic, will, qos=1, retain=True)
         try:
             await in_thread(self._dial)
             self._attach()
         except InputError as error:
             raise BrokerError(str(error)) from None
+        except (ConnectionResetError, ssl.SSLEOFError, ssl.SSLZeroReturnError):
+            hint = "; check that this port speaks TLS" if self._settings.uses_tls else ""
+            raise BrokerError(_CLOSED + hint) from None
         except OSError as error:
             raise (BrokerError if isinstance(error, ssl.SSLError) else AwayError)(connection_cause(error)) from None
         except UnicodeError:
             raise BrokerError("not a valid host name") from None
-        await asyncio.wait([self._answer, self.ended], timeout=HANDSHAKE_S, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([self._answer, self.ended], timeout=answer_s, return_when=asyncio.FIRST_COMPLETED)
         self._client.on_log = None
         if not self._answer.done():
             raise self._unanswered()
@@ -130,9 +131,12 @@ class Connection:
         client.on_connect = client.on_disconnect = client.on_socket_close = client.on_log = None
 
     def _dial(self) -> None:
-        if context := tls_context(self._settings):
+        settings = self._settings
+        if settings.username:
+            self._client.username_pw_set(settings.username, settings.password.reveal() if settings.password else None)
+        if context := tls_context(settings):
             self._client.tls_set_context(context)
-        self._client.connect(*self._settings.address, keepalive=self._settings.keepalive_s)
+        self._client.connect(*settings.address, keepalive=settings.keepalive_s)
 
     def _attach(self) -> None:
         client, stream = self._client, self._client.socket()

@@ -9,13 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from .connection import AwayError, BrokerError, Connection, VersionError
+from .connection import HANDSHAKE_S, AwayError, BrokerError, Connection, VersionError
 from .publisher import Publisher
 from .settings import MqttSettings
 
 FIRST_RETRY_S, LAST_RETRY_S = 0.1, 2.0
 # This many connections in a row, each accepted and then dropped this soon, mean that another client has our id.
 EVICTIONS, SHORT_SESSION_S, LAST_EVICTED_RETRY_S = 3, 20.0, 15.0
+PROBE_S = 1.0  # some brokers that lack MQTT 5 never answer it
 GOODBYE_S = 2.0
 REFUSAL_RETRY_S = 30.0
 
@@ -57,7 +58,7 @@ class Link:
             if self._evictions >= EVICTIONS:
                 cause = f"connections keep ending within seconds; another client may be using the id {self.client_id}"
                 retry_s = min(2.0 ** min(self._evictions - EVICTIONS, 8), LAST_EVICTED_RETRY_S)
-            self._complain(cause)
+            self._complain(self._refusal() if self._evictions and self._publisher.refusals else cause)
             self.tried.set()
             await asyncio.sleep(retry_s)
 
@@ -65,18 +66,18 @@ class Link:
         if self._settings.protocol != "auto":
             return await self._session_in(self._settings.protocol)
         try:
-            return await self._session_in("5")
+            return await self._session_in("5", PROBE_S)
         except VersionError:
             return await self._session_in("3.1.1")
 
-    async def _session_in(self, version: str) -> str:
+    async def _session_in(self, version: str, answer_s: float = HANDSHAKE_S) -> str:
         publisher, topic = self._publisher, self._publisher.prefix + "status"
         connection = Connection(self._settings, self.client_id, version, publisher.pump)
         announce = partial(connection.send, topic, retain=True, acknowledged=lambda _: None)
         try:
             # In this order, so that the will has the higher `seq`.
             birth, will = self._status("online"), self._status("offline")
-            await connection.open(topic, will)
+            await connection.open(topic, will, answer_s)
             announce(birth)
             if self._evictions < EVICTIONS:  # now, so that the state that follows no longer has this problem
                 self._report(None)
@@ -103,9 +104,8 @@ class Link:
             self.progress_at = now = time.monotonic()
             if now - opened_at > SHORT_SESSION_S:
                 self._evictions = 0
-            if refusals := self._publisher.refusals:
-                reason = next(iter(refusals.values()))
-                self._complain(f"it refuses messages ({reason}); allow {self._publisher.prefix}# in its access list")
+            if self._publisher.refusals:
+                self._complain(self._refusal())
                 if now - retried_at > REFUSAL_RETRY_S:
                     retried_at = now
                     self._publisher.replay()
@@ -122,6 +122,10 @@ class Link:
                 return False
             await asyncio.sleep(0.005)
         return True
+
+    def _refusal(self) -> str:
+        reason = next(iter(self._publisher.refusals.values()))
+        return f"it refuses messages ({reason}); allow {self._publisher.prefix}# in its access list"
 
     def _complain(self, cause: str) -> None:
         host, port = self._settings.address

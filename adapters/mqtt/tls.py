@@ -36,7 +36,7 @@ def _file_cause(error: OSError) -> str:
 def connection_cause(error: OSError) -> str:
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted ({error.verify_message}); check ca_file, host and this gateway's clock"
-    if isinstance(error, ssl.SSLError) and not isinstance(error, ssl.SSLEOFError | ssl.SSLZeroReturnError):
+    if isinstance(error, ssl.SSLError):
         reason = (error.reason or "error").lower().replace("_", " ")
         if "alert" in reason:
             return f"it refused the TLS handshake ({reason}); check the client certificate, cert_file"

@@ -47,10 +47,11 @@ class Driver:
         self._tried_at = now = self._clock.now()
         try:
             self.read_clock()
-            changed = False
+            changed = judged = False
             for message in self.engine.step(now):
                 self.outlet.send(message)
                 changed |= message.changed
+                judged |= message.topic == "alert/sla"
             self._checkpoints.stepped(self.engine, now, changed)
             self._archive.stepped(self.engine, now)
         except Exception as error:
@@ -61,7 +62,7 @@ class Driver:
             self.engine.learned = None
         else:
             self.stepped_at = now
-            if not self._started:
+            if judged and not self._started:
                 self._started = True
                 self.outlet.publisher.replay()
         finally:

@@ -152,6 +152,8 @@ class Service:
         if (site.hall.name, site.hall.state_dir) != (hall.name, hall.state_dir):
             raise InputError(f"{self._config}: [site]: a new name or state_dir needs a restart")
         tls_context(site.mqtt)
+        if site.mqtt.password:
+            site.mqtt.password.reveal()  # raises if its file could not be read
         return site
 
     async def _apply(self, site: Site) -> None:
