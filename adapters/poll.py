@@ -1,8 +1,11 @@
 """What one poll of one device gives."""
 
-from typing import Literal
+from collections.abc import Collection
+from typing import Literal, Protocol
 
 import msgspec
+
+Schedule = Literal["status", "analog"]
 
 
 class Point(msgspec.Struct):
@@ -13,6 +16,8 @@ class Point(msgspec.Struct):
     value: float | None
     unit: str = ""
     problem: str | None = None
+    expected_gap: bool = False  # the device itself says that it has no reading, as for an empty port
+    words: str = ""  # the Modbus registers, in hex
 
 
 class Poll(msgspec.Struct):
@@ -23,6 +28,42 @@ class Poll(msgspec.Struct):
     """
 
     device: str
-    schedule: Literal["status", "analog"]
+    schedule: Schedule
     values: dict[str, float | None]
     problem: str | None = None  # why the device as a whole gave nothing
+
+
+class DeviceError(Exception):
+    """A poll gave nothing. The message says why, in words for an operator."""
+
+
+class NoAnswer(DeviceError):
+    """The device is silent or out of reach, so its other requests would fail too."""
+
+
+class Inspection(msgspec.Struct):
+    """Everything that one device shows, for commissioning."""
+
+    profile: str | None
+    points: list[Point]
+    mistakes: list[str] = []
+
+
+class Reader(Protocol):
+    """One device. Making a reader opens nothing; `read` and `inspect` connect as they need to."""
+
+    patience_s: float  # how long an answer may take before it counts as missed
+
+    def signals(self, schedule: Schedule) -> Collection[str]:
+        """What `read` gives, as far as that is known yet."""
+        ...
+
+    async def read(self, schedule: Schedule) -> dict[str, float | None]:
+        """Raises DeviceError."""
+        ...
+
+    async def inspect(self) -> Inspection:
+        """Raises DeviceError."""
+        ...
+
+    def close(self) -> None: ...

@@ -2,12 +2,14 @@
 
 import re
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Literal
 
 import msgspec
 
 from ..meaning import Meaning
+from ..signals import CRAC_SIGNALS
+from ..toml_tables import Keys, TableError, suggestion
 
 Table = Literal["coil", "discrete", "input", "holding"]
 Notation = Literal["wire", "one-based", "hex", "modicon", "modicon-0"]
@@ -151,3 +153,15 @@ class ModbusPoint(Meaning, frozen=True, kw_only=True):
         if narrow:
             return lambda data: None if (raw := raw_of(data)) in sentinels else convert(narrow(raw))
         return lambda data: None if (raw := raw_of(data)) in sentinels else convert(raw)
+
+
+def check_point_names(points: Mapping[str, ModbusPoint], keys: Keys) -> None:
+    for name, point in points.items():
+        if not re.fullmatch(r"[^\W_][\w.-]{0,63}", name):
+            raise TableError((*keys, name), "a point's name has up to 64 letters, digits and _ . -")
+        if name.lower() in CRAC_SIGNALS and name not in CRAC_SIGNALS:
+            raise TableError((*keys, name), f"signal names are in lower case{suggestion(name, CRAC_SIGNALS)}")
+        try:
+            point.check_signal(name)
+        except ValueError as error:
+            raise TableError((*keys, name), str(error)) from None

@@ -1,13 +1,11 @@
 """Rules that span several tables of a site file."""
 
-import re
 from collections.abc import Mapping
 
 import msgspec
 
-from ...adapters.modbus.points import ModbusPoint
+from ...adapters.modbus.points import check_point_names
 from ...adapters.modbus.settings import LinkSettings
-from ...adapters.signals import CRAC_SIGNALS
 from ...adapters.toml_tables import Keys, TableError, printable, suggestion
 from .structure import Site
 
@@ -22,22 +20,12 @@ def check_consistency(site: Site) -> None:
     for kind, devices in (("crac", site.cracs), ("pdu", site.pdus)):
         for position, device in enumerate(devices):
             check_point_names(device.points, (kind, position, "points"))
+    for name, profile in site.profiles.items():
+        check_point_names(profile.points, ("profile", name, "points"))
     polled = [device for device in site.devices if device.modbus or device.snmp]
     rate = len(polled) / site.poll.analog_s + sum(device.kind == "crac" for device in polled) / site.poll.status_s
     if rate > MAX_POLLS_PER_S:
         raise TableError(("poll",), f"this makes {rate:,.0f} polls a second, and the limit is {MAX_POLLS_PER_S:,}")
-
-
-def check_point_names(points: Mapping[str, ModbusPoint], keys: Keys) -> None:
-    for name, point in points.items():
-        if not re.fullmatch(r"[^\W_][\w.-]{0,63}", name):
-            raise TableError((*keys, name), "a point's name has up to 64 letters, digits and _ . -")
-        if name.lower() in CRAC_SIGNALS and name not in CRAC_SIGNALS:
-            raise TableError((*keys, name), f"signal names are in lower case{suggestion(name, CRAC_SIGNALS)}")
-        try:
-            point.check_signal(name)
-        except ValueError as error:
-            raise TableError((*keys, name), str(error)) from None
 
 
 def _check_ids(site: Site) -> None:

@@ -7,6 +7,7 @@ from ...adapters.errors import InputError
 from ...adapters.toml_tables import TableError, convert, dotted, printable, read_toml, refuse_extremes, suggestion
 from .consistency import check_consistency
 from .outside_values import OutsideValues
+from .register_maps import with_profiles
 from .structure import Site
 
 _LISTS = ("crac", "rack", "pdu")
@@ -27,6 +28,7 @@ def load_site(path: Path) -> Site:
         merged = {kind: [_with_defaults(entry, defaults.get(kind, {})) for entry in written[kind]] for kind in _LISTS}
         site = convert(document | merged, Site, outside)
         check_consistency(site)
+        site = with_profiles(site)
     except TableError as error:
         raise InputError(f"{path}: {_describe(error, document, defaults)}") from None
     return site

@@ -8,6 +8,7 @@ import msgspec
 from ...adapters.modbus.points import MAX_POINTS, ModbusPoint, Notation
 from ...adapters.modbus.settings import ModbusSettings
 from ...adapters.mqtt.settings import MqttSettings
+from ...adapters.profiles import Profile
 from ...adapters.snmp.settings import RowIndex, SnmpSettings, TrapSettings
 from ..storage.settings import StorageSettings
 from .sla import ASHRAE_LIMIT_C, Limited, Sla, Table
@@ -59,7 +60,7 @@ class Device(Table, frozen=True, kw_only=True):
     snmp: SnmpSettings | None = None
     profile: Name | None = None
     point_list: PointList | None = None
-    points: Annotated[dict[str, ModbusPoint], msgspec.Meta(max_length=MAX_POINTS)] = {}
+    points: Annotated[dict[str, ModbusPoint], msgspec.Meta(max_length=MAX_POINTS)] = {}  # once loaded, also its map's
 
     def __post_init__(self) -> None:
         if self.modbus and self.snmp:
@@ -104,6 +105,7 @@ class Site(Table, frozen=True, kw_only=True):
     storage: StorageSettings = StorageSettings()
     poll: Schedule = Schedule()
     traps: TrapSettings | None = None
+    profiles: dict[str, Profile] = msgspec.field(name="profile", default={})
     cracs: Annotated[tuple[Crac, ...], msgspec.Meta(max_length=MAX_CRACS)] = msgspec.field(name="crac", default=())
     racks: Annotated[tuple[Rack, ...], msgspec.Meta(max_length=MAX_RACKS)] = msgspec.field(name="rack", default=())
     pdus: Annotated[tuple[Pdu, ...], msgspec.Meta(max_length=MAX_PDUS)] = msgspec.field(name="pdu", default=())

@@ -1,0 +1,160 @@
+"""The default driver: gufo-snmp, on the event loop."""
+
+import asyncio
+import contextlib
+import functools
+import os
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from typing import Any, TypeVar
+
+from gufo import snmp
+from gufo.snmp.aio import SnmpSession
+from gufo.snmp.user import KeyType
+
+from ..poll import NoAnswer
+from ..secret import Secret
+from .points import Value
+from .session import Garbled, refused_login, resolve, silence
+from .settings import SnmpSettings
+
+Result = TypeVar("Result")
+
+_VERSIONS = {1: snmp.SnmpVersion.v1, 2: snmp.SnmpVersion.v2c, 3: snmp.SnmpVersion.v3}
+_AUTH_KEYS: dict[str, type[snmp.BaseAuthKey]] = {
+    "md5": snmp.Md5Key,
+    "sha1": snmp.Sha1Key,
+    "sha224": snmp.Sha224Key,
+    "sha256": snmp.Sha256Key,
+    "sha384": snmp.Sha384Key,
+    "sha512": snmp.Sha512Key,
+}
+_PRIVACY_KEYS = {"des": snmp.DesKey, "aes128": snmp.Aes128Key, "aes192": snmp.Aes192Key, "aes256": snmp.Aes256Key}
+
+
+@functools.lru_cache(maxsize=256)
+def _master_key(auth: str, password: Secret) -> bytes:
+    """A megabyte of hashing, which depends on no device. Localised keys, boots and time stay in each session."""
+    return _AUTH_KEYS[auth].get_master_key(password.reveal().encode())
+
+
+def _user(settings: SnmpSettings) -> snmp.User | None:
+    if not settings.user:
+        return None
+    keys: dict[str, Any] = {}
+    if settings.auth and settings.auth_password:
+        keys["auth_key"] = _AUTH_KEYS[settings.auth](_master_key(settings.auth, settings.auth_password), KeyType.Master)
+    if settings.auth and settings.privacy and settings.privacy_password:
+        cipher, _, cisco = settings.privacy.partition("-")
+        keys["priv_key"] = _PRIVACY_KEYS[cipher](_master_key(settings.auth, settings.privacy_password), KeyType.Master)
+        keys["key_expansion"] = snmp.KeyExpansion.Cisco if cisco else snmp.KeyExpansion.Blumenthal
+    return snmp.User(settings.user, **keys)
+
+
+class _WatchedSession(SnmpSession):
+    """Stays registered with the event loop. Registering for each request, as gufo does, doubles the cost of a poll."""
+
+    def watch(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._readable: asyncio.Future[bool] | None = None
+        self._loop.add_reader(self._fd, self._wake, True)
+
+    def close(self) -> None:
+        self._loop.remove_reader(self._fd)
+        del self._sock
+
+    def _wake(self, has_data: bool) -> None:
+        if self._readable is None:
+            with contextlib.suppress(OSError):
+                os.read(self._fd, 1)  # a reply that came too late
+        elif not self._readable.done():
+            self._readable.set_result(has_data)
+
+    async def _recv(self, receiver: Callable[[], Result]) -> Result:
+        deadline = self._loop.time() + self._timeout
+        try:
+            while True:
+                self._readable = self._loop.create_future()
+                timer = self._loop.call_at(deadline, self._wake, False)
+                try:
+                    await self._readable
+                finally:
+                    timer.cancel()
+                try:
+                    return receiver()
+                except BlockingIOError:  # nothing came, or a reply to an earlier request
+                    if not self._readable.result() or self._loop.time() >= deadline:
+                        raise TimeoutError from None
+        finally:
+            self._readable = None
+
+
+class GufoDriver:
+    def __init__(self, settings: SnmpSettings) -> None:
+        self._settings = settings
+        self._session: _WatchedSession | None = None
+        self._one_at_a_time = asyncio.Lock()
+
+    async def get(self, oids: Sequence[str]) -> dict[str, Value]:
+        return await self._request(lambda session: session.get_many(oids))
+
+    async def walk(self, column: str) -> AsyncGenerator[tuple[str, Value], None]:
+        rows: Any = None
+
+        def step(session: _WatchedSession) -> Awaitable[tuple[str, Value] | None]:
+            nonlocal rows
+            rows = rows or session.getnext(column)
+            rows._session, rows._sock = session, session._sock  # a walk outlives a session that is renewed
+            return anext(rows, None)
+
+        while row := await self._request(step):
+            yield row
+
+    def close(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            session.close()
+
+    async def _open(self) -> _WatchedSession:
+        settings = self._settings
+        self._session = session = _WatchedSession(
+            await resolve(settings.host),
+            settings.port,
+            community="" if settings.user else settings.community.reveal(),
+            user=_user(settings),
+            version=_VERSIONS[settings.major_version],
+            timeout=settings.timeout_s,
+        )
+        session.watch()
+        try:
+            await session.refresh()
+        except BaseException:
+            self.close()
+            raise
+        return session
+
+    async def _request(self, ask: Callable[[_WatchedSession], Awaitable[Result]]) -> Result:
+        """A restarted version 3 agent has new boots, time and maybe engine id, so any failure renews the session."""
+        settings = self._settings
+        retries, may_renew = settings.retries, True
+        async with self._one_at_a_time:
+            while True:
+                try:
+                    return await ask(self._session or await self._open())
+                except snmp.SnmpAuthError:
+                    self.close()
+                    if not may_renew:
+                        raise refused_login(settings) from None
+                    may_renew = False
+                except OSError as error:
+                    if settings.user or not retries:
+                        self.close()
+                    if not retries:
+                        if isinstance(error, TimeoutError):
+                            raise silence(settings) from None
+                        raise NoAnswer(f"cannot reach {settings.address}: {error}") from None
+                    retries -= 1
+                except BaseException as error:
+                    # A panic in gufo's Rust decoder arrives as a BaseException.
+                    if isinstance(error, Exception) or type(error).__name__ == "PanicException":
+                        raise Garbled(f"{settings.address} sent a garbled reply") from None
+                    raise

@@ -1,0 +1,98 @@
+"""An SNMP profile's description of one signal."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from ..meaning import Meaning, Strict, Unit
+from .settings import RowIndex
+
+Oid = Annotated[
+    str,
+    msgspec.Meta(
+        pattern=r"\A[12]\.[1-3]?[0-9](\.[0-9]{1,9}){1,100}\Z",
+        description="give a numeric OID with no leading dot, such as 1.3.6.1.2.1.99",
+    ),
+]
+Codes = tuple[int | str, ...]
+Value = int | float | bytes | str | bool | None
+
+
+def comparable(value: Value) -> int | float | str | None:
+    """A value as codes are compared: text without its case or padding, and text that is a whole number as that."""
+    if not isinstance(value, bytes | str):
+        return value
+    text = (value.decode("utf-8", "replace") if isinstance(value, bytes) else value).strip("\0 \t\r\n").casefold()
+    return int(text) if text.isdecimal() and len(text) < 20 else text
+
+
+class Lookup(Strict, frozen=True, kw_only=True):
+    """Another object that bears on a row: a scalar if `oid` ends in .0, otherwise a column read at the row's index."""
+
+    oid: Oid
+    arcs: Annotated[int, msgspec.Meta(ge=1)] | None = None  # use only this many leading numbers of the index
+
+    def at(self, index: str) -> str:
+        return self.oid if self.oid.endswith(".0") else ".".join([self.oid, *index.split(".")[: self.arcs]])
+
+
+class Condition(Lookup, frozen=True, kw_only=True):
+    among: Codes = msgspec.field(name="is", default=())
+    is_not: Codes = ()
+
+    def __post_init__(self) -> None:
+        if bool(self.among) == bool(self.is_not):
+            raise ValueError("give either `is` or `is_not`")
+
+    @property
+    def codes(self) -> frozenset[object]:
+        return frozenset(map(comparable, self.among or self.is_not))
+
+
+class UnitLookup(Lookup, frozen=True, kw_only=True):
+    C: Codes = ()
+    F: Codes = ()
+    K: Codes = ()
+    kW: Codes = ()
+    W: Codes = ()
+
+    @property
+    def units(self) -> dict[object, Unit]:
+        names: tuple[Unit, ...] = ("C", "F", "K", "kW", "W")
+        return {comparable(code): unit for unit in names for code in getattr(self, unit)}
+
+
+class SnmpPoint(Meaning, frozen=True, kw_only=True):
+    """One place where a signal may be found. Where a profile lists several, the first with a reading is used."""
+
+    signal: Annotated[
+        str, msgspec.Meta(pattern=r"\A[a-z]\w{0,63}\Z", description="use lower-case letters, digits and _")
+    ]
+    oid: Oid  # a column, or a scalar that ends in .0
+    index: Annotated[str, msgspec.Meta(pattern=r"\A[0-9*]+(\.[0-9*]+)*\Z")] = "*"
+    rows: Literal["one", "each", "sum", "sum-valid"] = "one"
+    where: tuple[Condition, ...] = ()  # chooses rows, when they are looked for
+    valid: tuple[Condition, ...] = ()  # checked on every poll, if the device has the object
+    unit_from: UnitLookup | None = None  # read on every poll; `unit` applies if the device lacks the object
+    digits_from: Lookup | None = None
+    divisor_from: Lookup | None = None
+    si_prefix_from: Lookup | None = None  # ENTITY-SENSOR-MIB's EntitySensorDataScale
+    owner_from: Lookup | None = None  # the unit that a row belongs to, if its index does not begin with it
+    prefix: RowIndex | None = None  # keeps this table's probes apart from another's with the same indexes
+    prefix_only_on_clash: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.check_signal(self.signal)
+        if self.signal == "running" and not self.on:
+            raise ValueError("`on` is missing: list the codes that mean running")
+        for unit in self.unit_from.units.values() if self.unit_from else ():
+            Meaning(unit=unit).check_signal(self.signal)
+
+    @property
+    def column(self) -> str:
+        return self.oid.removesuffix(".0")
+
+    @property
+    def index_pattern(self) -> str:
+        return "0" if self.oid.endswith(".0") else self.index

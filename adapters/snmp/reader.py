@@ -1,0 +1,128 @@
+"""Read one SNMP device: find its rows now and then, and get their exact OIDs on every poll."""
+
+import asyncio
+import contextlib
+import random
+import time
+from collections.abc import Collection, Mapping
+
+from ..meaning import RUN_SIGNALS
+from ..poll import DeviceError, Inspection, NoAnswer, Schedule
+from ..profiles import Profile
+from .discovery import Survey
+from .rows import Source
+from .session import Session
+from .settings import SnmpSettings
+
+LOOK_AGAIN_S = 300.0
+LOOK_AGAIN_SOON_S = 30.0
+SURVEYS_AT_ONCE = 128
+
+
+class _Plan:
+    __slots__ = ("batches", "decoders", "oid_count")
+
+    def __init__(self, sources: list[Source], session: Session) -> None:
+        self.decoders = {source.name: source.decode for source in sources}
+        oids = list(dict.fromkeys(oid for source in sources for row in source.rows for oid in row.oids))
+        self.oid_count = len(oids)
+        self.batches = session.batches(oids)
+
+
+class SnmpReader:
+    """`profiles` are those that may fit: one, if the site file names it. `survey_slots` is shared by all readers."""
+
+    def __init__(
+        self,
+        settings: SnmpSettings,
+        profiles: Mapping[str, Profile],
+        survey_slots: asyncio.Semaphore,
+        without: Collection[str] = (),
+    ) -> None:
+        self._settings, self._profiles, self._survey_slots, self._without = settings, profiles, survey_slots, without
+        self.patience_s = settings.timeout_s * (settings.retries + 1)
+        self._session = Session(settings)
+        self._profile: str | None = None
+        self._sources: dict[str, Source] = {}
+        self._plans: dict[Schedule, _Plan] = {}
+        self._unit_needed = ""
+        self._surveyed_at = 0.0
+        self._look_again_s = LOOK_AGAIN_S
+        self._looking: asyncio.Task[None] | None = None
+
+    def signals(self, schedule: Schedule) -> Collection[str]:
+        return self._plans[schedule].decoders if self._plans else ()
+
+    async def read(self, schedule: Schedule) -> dict[str, float | None]:
+        if not self._plans:
+            await self._survey()
+        if self._unit_needed:
+            self._look_again_if_due()
+            raise DeviceError(self._unit_needed)
+        plan = self._plans[schedule]
+        try:
+            values = await self._session.get(plan.batches, may_be_empty=not plan.batches)
+        except DeviceError as error:
+            self._look_again_s = LOOK_AGAIN_SOON_S  # it may have been replaced by another model
+            if not isinstance(error, NoAnswer):
+                self._look_again_if_due()
+            raise
+        if len(values) < plan.oid_count:
+            self._look_again_s = LOOK_AGAIN_SOON_S
+        self._look_again_if_due()
+        return {name: decode(values) for name, decode in plan.decoders.items()}
+
+    async def inspect(self) -> Inspection:
+        await self._survey()
+        values = {}
+        for plan in self._plans.values():
+            values |= await self._session.get(plan.batches, may_be_empty=True)
+        points = [source.show(values) for source in self._sources.values()]
+        return Inspection(self._profile, points, [self._unit_needed] if self._unit_needed else [])
+
+    def close(self) -> None:
+        if self._looking:
+            self._looking.cancel()
+        self._session.close()
+
+    async def _survey(self) -> None:
+        unit = self._settings.unit
+        survey = Survey(self._session, None if unit is None else str(unit))
+        await survey.object_id()  # so that a dead device never takes a slot
+        async with self._survey_slots:
+            if len(self._profiles) == 1:
+                profile = next(iter(self._profiles))
+            else:
+                profile = await survey.identify(self._profiles)
+            points = self._profiles[profile].snmp_points
+            sources = await survey.sources(point for point in points if point.signal not in self._without)
+        if not sources:
+            raise DeviceError(f'the profile "{profile}" finds nothing to read' + (f" on unit {unit}" if unit else ""))
+        self._profile, self._sources = profile, sources
+        self._plans = {
+            "status": _Plan([source for name, source in sources.items() if name in RUN_SIGNALS], self._session),
+            "analog": _Plan([source for name, source in sources.items() if name not in RUN_SIGNALS], self._session),
+        }
+        self._unit_needed = _unit_needed(sources)
+        # At random, or a whole hall would be surveyed in the same second for ever.
+        self._surveyed_at, self._look_again_s = time.monotonic(), LOOK_AGAIN_S * random.uniform(0.5, 1.0)
+
+    def _look_again_if_due(self) -> None:
+        if time.monotonic() > self._surveyed_at + self._look_again_s and (not self._looking or self._looking.done()):
+            self._surveyed_at = time.monotonic()
+            self._looking = asyncio.create_task(self._look_again())
+
+    async def _look_again(self) -> None:
+        """Beside the polls, which go on with the rows that they know, and report any trouble."""
+        with contextlib.suppress(DeviceError):
+            await self._survey()
+
+
+def _unit_needed(sources: Mapping[str, Source]) -> str:
+    """What to tell the user, if a signal that a cooling unit has once was found for several."""
+    for signal in ("running", "supply_c", "return_c"):
+        rows = [source.rows[0] for name, source in sources.items() if name.startswith(f"{signal}.")]
+        if rows and rows[0].point.rows == "one":
+            units = [row.index.partition(".")[0] if row.point.where else row.index for row in rows]
+            return f"several units answer here; set snmp.unit to one of {', '.join(map(repr, units[:40]))}"
+    return ""

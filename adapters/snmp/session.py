@@ -1,0 +1,124 @@
+"""Requests to one SNMP agent, made safe against the ways in which agents misbehave. Drivers stay thin."""
+
+import asyncio
+import contextlib
+import ipaddress
+import socket
+from collections.abc import AsyncGenerator, Sequence
+from typing import Protocol
+
+from ..poll import DeviceError, NoAnswer
+from .points import Value
+from .settings import SnmpSettings
+
+MAX_ROWS = 2000
+MAX_WALK_S = 120.0
+
+
+class Garbled(DeviceError):
+    """A reply could not be decoded."""
+
+
+class Driver(Protocol):
+    """A library's session with one agent. Both calls retry as the settings say, and raise only DeviceError."""
+
+    async def get(self, oids: Sequence[str]) -> dict[str, Value]:
+        """Absent objects are left out. So is everything, if the agent answers with an error status."""
+        ...
+
+    def walk(self, column: str) -> AsyncGenerator[tuple[str, Value], None]:
+        """By GETNEXT, one row a request: agents drop and reorder the rows of a GETBULK."""
+        ...
+
+    def close(self) -> None: ...
+
+
+async def resolve(host: str) -> str:
+    with contextlib.suppress(ValueError):
+        return str(ipaddress.ip_address(host))
+    try:
+        found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_DGRAM)
+    except (OSError, UnicodeError):
+        raise NoAnswer(f"cannot find the host {host}") from None
+    # Many agents listen on IPv4 alone, and UDP has no handshake to fall back on.
+    return str(min(found, key=lambda entry: entry[0] != socket.AF_INET)[4][0])
+
+
+def silence(settings: SnmpSettings) -> NoAnswer:
+    login = "privacy and privacy_password" if settings.privacy else "login" if settings.user else "community"
+    return NoAnswer(f"no answer from {settings.address}; if the device is up, it ignores this {login} or SNMP version")
+
+
+def refused_login(settings: SnmpSettings) -> DeviceError:
+    return DeviceError(f"{settings.address} refused the login; check user, auth, privacy and their passwords")
+
+
+class Session:
+    def __init__(self, settings: SnmpSettings) -> None:
+        if settings.driver == "easysnmp":
+            from .easysnmp_driver import EasysnmpDriver as Chosen
+        else:
+            from .gufo_driver import GufoDriver as Chosen
+        self._driver: Driver = Chosen(settings)
+        self._address = settings.address
+        self._most_oids = settings.max_oids
+
+    def batches(self, oids: Sequence[str]) -> list[Sequence[str]]:
+        return [oids[start : start + self._most_oids] for start in range(0, len(oids), self._most_oids)]
+
+    async def get(self, batches: list[Sequence[str]], may_be_empty: bool = False) -> dict[str, Value]:
+        """Every value that can be had. A batch that had to be split is replaced in `batches` by its parts.
+
+        An absent object is left out. An undecodable one is None, so that a status is never taken to be absent.
+        """
+        values: dict[str, Value] = {}
+        parts: list[Sequence[str]] = []
+        for batch in batches:
+            await self._get_or_split(batch, values, parts)
+        if not may_be_empty and not any(value is not None for value in values.values()):
+            # It may only be starting up, so the splits are forgotten.
+            raise DeviceError(f"{self._address} {'sent a garbled reply' if values else 'gave none of its readings'}")
+        batches[:] = parts
+        return values
+
+    async def _get_or_split(self, oids: Sequence[str], values: dict[str, Value], parts: list[Sequence[str]]) -> bool:
+        """tooBig, version 1's noSuchName and one undecodable value each lose a whole reply. Halving finds the cause."""
+        try:
+            reply = await self._driver.get(oids)
+        except Garbled:
+            reply = {}
+            if len(oids) == 1:
+                values[oids[0]] = None
+        if reply or len(oids) == 1:
+            values |= reply
+            parts.append(oids)
+            return bool(reply)
+        half = (len(oids) + 1) // 2
+        answered = [await self._get_or_split(part, values, parts) for part in (oids[:half], oids[half:])]
+        if all(answered):  # no OID was at fault, so the size was
+            self._most_oids = min(self._most_oids, half)
+        return False
+
+    async def walk(self, column: str) -> dict[str, Value]:
+        """Each row's value by its index."""
+        rows: dict[str, Value] = {}
+        previous: list[int] = []
+        deadline = asyncio.get_running_loop().time() + MAX_WALK_S
+        async with contextlib.aclosing(self._driver.walk(column)) as steps:
+            async for oid, value in steps:
+                if not oid.startswith(f"{column}."):
+                    break
+                index = oid[len(column) + 1 :]
+                arcs = [int(arc) for arc in index.split(".")]
+                if arcs <= previous:
+                    # An agent that goes round in a circle has shown every row that it ever will.
+                    if index in rows:
+                        break
+                    raise DeviceError(f"{self._address} lists the rows of {column} out of order")
+                if len(rows) == MAX_ROWS or asyncio.get_running_loop().time() > deadline:
+                    raise DeviceError(f"{self._address}: {column} goes on past {MAX_ROWS} rows or {MAX_WALK_S:g} s")
+                rows[index], previous = value, arcs
+        return rows
+
+    def close(self) -> None:
+        self._driver.close()
