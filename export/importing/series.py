@@ -1,0 +1,55 @@
+"""One point's readings in time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...adapters.errors import InputError
+from .naming import Point
+from .report import Report
+
+# Compact, since a year of a hall is a quarter of a billion readings. The points of a wide table share their times.
+Times = NDArray[np.uint32]
+Values = NDArray[np.float32]
+
+
+@dataclass(slots=True)
+class Series:
+    point: Point
+    place: str
+    times: Times
+    values: Values  # NaN: the log says that there was no reading
+    beside_others: bool = False  # it is one of several points in each row
+    sparse: bool = False  # its blank cells may mean "no change"
+
+    def keep(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> None:
+        self.times, self.values = self.times[rows], self.values[rows]
+
+
+class Clash(InputError):
+    """Two different series claim one column at the same times."""
+
+
+def in_order(parts: list[Series], report: Report) -> Series:
+    """One series from its periods, sorted, with each time once. The later of two readings for a time counts."""
+    series = parts[0]
+    if len(parts) > 1:
+        places = " and ".join(list(dict.fromkeys(part.place for part in parts))[:3])
+        times, values = (np.concatenate([getattr(part, name) for part in parts]) for name in ("times", "values"))
+        series = Series(series.point, places, times, values, series.beside_others, any(part.sparse for part in parts))
+    if (series.times[1:] > series.times[:-1]).all():
+        return series
+    series.keep(np.lexsort((series.values == series.values, series.times)))
+    repeated = series.times[1:] == series.times[:-1]
+    differing = int((repeated & (np.abs(series.values[1:] - series.values[:-1]) > 1e-3)).sum())
+    column = series.point.column
+    if differing > max(10, 0.1 * len(series.times)):
+        raise Clash(
+            f"{series.place}: {column} has different readings for the same time {differing:,} times; "
+            "if they are separate points, name them apart in the mapping file"
+        )
+    report.add("repeated readings dropped", column, repeated.sum() - differing)
+    report.add("readings replaced by a later one for the same time", column, differing)
+    series.keep(np.append(~repeated, True))
+    return series

@@ -1,0 +1,145 @@
+"""Dates and times as exports spell them. What could be read in two ways is refused."""
+
+import re
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ...adapters.errors import InputError
+from ...adapters.toml_tables import printable
+from .mapping import DateOrder
+
+Seconds = NDArray[np.int64]
+NO_TIME = -1
+
+_MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTHS = {name: str(number) for number, name in enumerate(_MONTH_NAMES, 1)}
+_MONTHS |= {"mär": "3", "mrz": "3", "mai": "5", "maj": "5", "okt": "10", "dez": "12", "des": "12"}
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
+_DATE = (
+    r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
+    rf"(?:(?P<a>[0-9]{{4}}|[0-9]{{1,2}}|{_MONTH})(?P<mark>[-/. ]) ?(?P<b>[0-9]{{1,2}}|{_MONTH})(?:st|nd|rd|th)?"
+    r"[-/., ] ?(?P<c>[0-9]{4}|[0-9]{1,2})|(?P<packed>(?:19|20)[0-9]{2}[01][0-9][0-3][0-9]))"
+)
+CLOCK = (
+    r"(?P<hour>[0-9]{1,2})[:.]?(?P<minute>[0-9]{2})(?:[:.]?(?P<second>[0-9]{2})(?:[.,][0-9]+)?)?"
+    r" ?(?P<half>[ap]\.?m\.?)?"
+)
+_ZONE = r"(?P<zone>[a-z]{1,5})? ?(?:(?P<hours>[+-][0-9]{1,2}?):?(?P<minutes>[0-9]{2})?)?"
+_STAMP = rf"^{_DATE}(?:(?:[t_]|,? +|,? at ){CLOCK} ?{_ZONE})?$"
+_EPOCH = r"^[12][0-9]{9}(?:[0-9]{3}){0,3}(?:[.,][0-9]+)?$"
+_SERIAL = r"^[3-6][0-9]{4}(?:[.,][0-9]+)?$"  # a spreadsheet's count of days
+_SERIAL_OF_1970 = 25569
+# Names that mean one offset the world over, in hours. Any other is read in the zone that the user gives.
+_ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "edt": -4, "mdt": -6, "pdt": -7}
+_ZONE_HOURS |= {"est": -5, "mst": -7, "pst": -8, "aest": 10, "aedt": 11, "jst": 9, "sgt": 8}
+_ISO = "%Y-%m-%dT%H:%M:%SZ"
+
+_LIKE_STAMP = re.compile(f"{_STAMP}|{_EPOCH}|{_SERIAL}", re.I)
+_LIKE_DATE = re.compile(_DATE, re.I)
+
+
+def looks_like_stamp(cell: str) -> bool:
+    return len(cell) > 4 and bool(_LIKE_STAMP.match(" ".join(cell.split())))
+
+
+def looks_like_date(cell: str) -> bool:
+    return bool(_LIKE_DATE.match(cell))
+
+
+class OtherDateOrder(Exception):
+    """A date has ruled out the order in which earlier rows were read. Read them again."""
+
+
+class Clock:
+    """Reads one table's times. It narrows down the order of day and month as dates go by."""
+
+    def __init__(self, place: str, order: DateOrder | None) -> None:
+        self._place, self._given = place, order
+        self._orders: list[DateOrder] = [order] if order else ["dmy", "mdy", "ymd"]
+        self._doubt: dict[DateOrder, str] = {}  # a date that each other order would read differently
+
+    def read(self, cells: pl.Series, lines: pl.Series) -> tuple[Seconds, NDArray[np.bool_]]:
+        """Seconds since 1970 (NO_TIME for a row without a time), and which of them are on the local clock."""
+        plain = cells.str.to_datetime(_ISO, strict=False, time_unit="ms").dt.epoch("s")
+        if plain.null_count() == cells.null_count():
+            seconds, local = plain, np.zeros(len(cells), bool)
+        else:
+            rows = pl.DataFrame({"text": cells, "line": lines})
+            known = self._parse(rows.drop_nulls().unique("text", keep="first", maintain_order=True))
+            rows = rows.join(known, "text", "left", maintain_order="left")
+            seconds, local = rows["seconds"], rows["local"].fill_null(False).to_numpy()
+        if (outside := (seconds < 86400 * 366) | (seconds >= 2**32 - 86400 * 30)).any():
+            raise InputError(f"{self._place}, line {lines.filter(outside)[0]}: the year is not from 1971 to 2105")
+        return seconds.fill_null(NO_TIME).to_numpy(), local
+
+    def finish(self) -> None:
+        for other in self._orders[1:]:
+            if other in self._doubt:
+                choices = " or ".join(f"--date-order {order}" for order in self._orders)
+                raise InputError(
+                    f"{self._place}, {self._doubt[other]} can be read in more than one way; give {choices}"
+                )
+
+    def _parse(self, rows: pl.DataFrame) -> pl.DataFrame:
+        text = pl.col("text").str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
+        rows = rows.with_columns(text.alias("tidy"), text.str.extract_groups(_STAMP).alias("parts")).unnest("parts")
+        rows = rows.with_columns(**{order: _local_seconds(order, self._given) for order in self._orders})
+        dated = rows.filter(pl.col("tidy").str.contains(f"^{_DATE}") & ~pl.col("tidy").str.contains(_EPOCH))
+        first = self._orders[0]
+        possible: list[DateOrder] = [order for order in self._orders if not dated[order].has_nulls()]
+        if not possible:
+            last_to_fail = max(self._orders, key=lambda order: dated[order].is_null().arg_max() or 0)
+            order = f" in the order {last_to_fail}" if len(self._orders) < 3 else ""
+            raise InputError(
+                f"{self._place}, {_quoted(dated.filter(pl.col(last_to_fail).is_null()))} is not a time{order}"
+            )
+        self._orders = possible
+        if possible[0] != first and self._doubt:
+            self._doubt = {}
+            raise OtherDateOrder
+        for other in possible[1:]:
+            if other not in self._doubt and (differing := dated.filter(pl.col(other) != pl.col(possible[0]))).height:
+                self._doubt[other] = _quoted(differing)
+
+        number = pl.col("tidy").str.replace(",", ".").cast(pl.Float64, strict=False)
+        epoch = pl.when(pl.col("tidy").str.contains(_EPOCH)).then(pl.col("tidy").str.head(10).cast(int, strict=False))
+        serial = pl.when(pl.col("tidy").str.contains(_SERIAL)).then(((number - _SERIAL_OF_1970) * 86400).round())
+        sign = pl.when(pl.col("hours").str.starts_with("-")).then(-1).otherwise(1)
+        offset = 3600 * pl.col("hours").cast(int) + sign * 60 * pl.col("minutes").cast(int).fill_null(0)
+        offset = offset.fill_null(3600 * pl.col("zone").replace_strict(_ZONE_HOURS, default=None))
+        return rows.select(
+            "text",
+            seconds=pl.coalesce(epoch, pl.col(possible[0]) - offset.fill_null(0), serial.cast(int)),
+            local=epoch.is_null() & offset.is_null(),
+        )
+
+
+def _quoted(rows: pl.DataFrame) -> str:
+    return f'line {rows["line"][0]}: "{printable(rows["text"][0])}"'
+
+
+def _local_seconds(order: DateOrder, given: DateOrder | None) -> pl.Expr:
+    """Null where the stamp is no time in that order. Some spellings have only one order, whatever is asked."""
+    a, b, c = (pl.col(part) for part in "abc")
+    usual = pl.when(pl.col("mark") == ".").then(pl.lit(given or "dmy")).otherwise(pl.lit(order))
+    actual = (
+        pl.when(a.str.contains("^[0-9]{4}"))
+        .then(pl.lit("ymd"))
+        .when(a.str.contains("[a-z]"))
+        .then(pl.lit("mdy"))
+        .when(b.str.contains("[a-z]"))
+        .then(pl.lit("dmy"))
+        .otherwise(usual)
+    )
+    a, b, c = (part.str.replace("([a-zä]{3}).*", "$1").replace(_MONTHS) for part in (a, b, c))
+    year = pl.when(actual == "ymd").then(a).otherwise(c).str.replace("^([0-9]{2})$", "20$1")
+    month = pl.when(actual == "mdy").then(a).otherwise(b)
+    day = pl.when(actual == "ymd").then(c).when(actual == "mdy").then(b).otherwise(a)
+    packed = pl.coalesce("packed", year + month.str.zfill(2) + day.str.zfill(2))
+    date = pl.when(packed.str.len_chars() == 8).then(packed).str.to_date("%Y%m%d", strict=False)
+    hour, minute, second = (pl.col(part).cast(int).fill_null(0) for part in ("hour", "minute", "second"))
+    hour = pl.when(pl.col("half").is_null()).then(hour).otherwise(hour % 12 + 12 * pl.col("half").str.starts_with("p"))
+    of_day = 3600 * hour + 60 * minute + second
+    return pl.when((of_day <= 86400) & (minute < 60) & (second <= 60)).then(date.cast(int) * 86400 + of_day)

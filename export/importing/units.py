@@ -1,0 +1,50 @@
+"""Units as exports spell them."""
+
+import re
+
+from ...adapters.errors import InputError
+from ...artifacts.units import UNITS, unit_of
+
+# Our unit, a factor and a shift: theirs = ours * factor + shift.
+_UNITS = UNITS | {"MW": ("kW", 0.001, 0.0), "BTU/h": ("kW", 3412.142, 0.0), "ton": ("kW", 1 / 3.516853, 0.0)}
+_DEGREES = r"(?:[°º˚]|deg(?:rees?)?)?[ _.-]?"
+_SPELLINGS = {
+    "C": rf"{_DEGREES}(?:c|celsius)|℃",
+    "F": rf"{_DEGREES}(?:f|fahrenheit)|℉",
+    "K": "k|kelvin",
+    "kW": "kw|kilowatts?",
+    "W": "w|watts?",
+    "MW": "mw|megawatts?",
+    "BTU/h": "btu/?hr?",
+    "ton": "tons?|tr",
+    "%": "%|pct|percent",
+    "fraction": "fraction",
+}
+_ANY = "|".join(_SPELLINGS.values())
+_ENDING = re.compile(rf"(.*?)(?:\s*[(\[]\s*({_ANY})\s*[)\]]|(?:[\s_,]+|(?=[°º%℃℉]))({_ANY}))", re.I | re.S)
+
+
+def spelt_unit(text: str) -> str | None:
+    text = text.strip("()[] ")
+    return next((unit for unit, spelling in _SPELLINGS.items() if re.fullmatch(spelling, text, re.I)), None)
+
+
+def split_unit(name: str) -> tuple[str, str | None]:
+    """ "A1 inlet (°F)" -> ("A1 inlet", "F"). A lone letter is a unit only after a word for what it measures."""
+    found = _ENDING.fullmatch(name)
+    if not found:
+        return name, None
+    if len(found[3] or "") == 1 and found[3].isalpha():
+        measured = "power|load|cooling" if found[3] in "wW" else "temp|temperature|inlet|supply|return|setpoint"
+        if not re.search(rf"(?:{measured})$", found[1], re.I):
+            return name, None
+    return found[1], spelt_unit(found[2] or found[3])
+
+
+def conversion(signal: str, unit: str, place: str) -> tuple[float, float]:
+    """The factor and shift such that theirs = ours * factor + shift."""
+    ours, factor, shift = _UNITS.get(spelt_unit(unit) or "?", (None, 1.0, 0.0))
+    if ours != unit_of(signal):
+        choices = ", ".join(name for name in _SPELLINGS if _UNITS[name][0] == unit_of(signal)) or "no unit"
+        raise InputError(f'{place}: "{unit}" is not a unit of {signal} ({choices}); set `unit` in the mapping file')
+    return factor, shift
