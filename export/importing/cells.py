@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from functools import lru_cache
 
 import numpy as np
@@ -42,7 +43,9 @@ def decimal_marks(cells: pl.Series) -> str:
 @lru_cache(100_000)
 def _number(text: str, marks: str) -> tuple[float, str | None]:
     """The value and its unit. Infinity stands for text that is neither a number nor a way to say there is none."""
-    found = _NUMBER.fullmatch(re.sub(r"[\s'’]", "", text).replace("−", "-"))
+    found = _NUMBER.fullmatch(
+        re.sub(r"[\s'’]", "", unicodedata.normalize("NFKC", text.replace("º", "°"))).replace("−", "-")
+    )
     if not found or (found[2] and not spelt_unit(found[2])):
         return math.nan if _BLANK.fullmatch(text.strip()) else math.inf, None
     digits = found[1]
@@ -93,6 +96,8 @@ def read_states(cells: pl.Series, rule: PointRule) -> NDArray[np.float64]:
     states = (own or _STATES) | dict.fromkeys(map(code, rule.missing), math.nan)
 
     def state(text: str) -> float:
+        if not own and re.fullmatch(r"0[.,][0-9]+", code(text)):  # the mean over an interval
+            return float(code(text).replace(",", "."))
         other = 0.0 if own and not rule.off and code(text).isdigit() else math.inf
         return states.get(code(text), math.nan if _BLANK.fullmatch(text.strip()) else other)
 

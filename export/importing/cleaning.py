@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from ...adapters.errors import InputError
 from ...adapters.signals import PLAUSIBLE
 from .report import Report
-from .series import Series
+from .series import Series, Times
 
 SPIKE_C = 4.0
 SHARED_MOVE_C = 1.5  # in another probe, this makes a jump real
@@ -14,6 +14,7 @@ SPIKE_WITHIN_S = 300  # over a longer gap, one rack can really change that much
 AFTER_STOP_S = 600
 FROZEN_AFTER_S = 3600
 FROZEN_SAMPLES = 30
+_NEVER = np.zeros(0, np.uint32)
 _AIR = ("inlet_c", "supply_c", "return_c")
 
 # A usual value beyond these is in another unit.
@@ -47,9 +48,9 @@ def clean(everything: list[Series], report: Report) -> None:
         low, high = series.point.rule.range or PLAUSIBLE[series.point.signal]
         _blank(series, (series.values < low) | (series.values > high), "implausible values blanked", report)
     air = [series for series in everything if series.point.signal in _AIR]
-    moves = {sign: np.sort(np.concatenate([[], *(_moves(series, sign) for series in air)])) for sign in (1, -1)}
+    moves = {sign: np.sort(np.concatenate([_NEVER, *(_moves(series, sign) for series in air)])) for sign in (1, -1)}
     states = (series for series in everything if series.point.signal == "running")
-    switches = np.sort(np.concatenate([[], *(s.times[1:][np.abs(np.diff(s.values)) > 0] for s in states)]))
+    switches = np.sort(np.concatenate([_NEVER, *(s.times[1:][np.abs(np.diff(s.values)) > 0] for s in states)]))
     for series in air:
         if series.point.signal == "inlet_c":  # a CRAC's own air does jump, and does sit at a setpoint
             _blank(series, _spikes(series, moves, switches), "lone spikes blanked", report)
@@ -61,20 +62,20 @@ def _blank(series: Series, rows: NDArray[np.bool_] | NDArray[np.intp], what: str
     series.values[rows] = np.nan
 
 
-def _moves(series: Series, sign: int) -> NDArray[np.uint32]:
+def _moves(series: Series, sign: int) -> Times:
     return series.times[1:][sign * np.diff(series.values) > SHARED_MOVE_C]
 
 
-def _count(events: NDArray[np.float64], after: NDArray[np.int64], until: NDArray[np.int64]) -> NDArray[np.intp]:
+def _count(events: Times, after: Times, until: Times) -> NDArray[np.intp]:
     return np.searchsorted(events, until, "right") - np.searchsorted(events, after, "right")
 
 
-def _spikes(series: Series, moves: dict[int, NDArray[np.float64]], switches: NDArray[np.float64]) -> NDArray[np.intp]:
+def _spikes(series: Series, moves: dict[int, Times], switches: Times) -> NDArray[np.intp]:
     """The first sample of a jump that nothing else in the room explains. If the probe stays there, the rest is kept."""
     change = np.diff(series.values)
     rows = np.flatnonzero(np.abs(change) > SPIKE_C)
     rows = rows[(rows == 0) | ~(np.abs(change[rows - 1]) > SHARED_MOVE_C)]  # not a return from one, nor a ramp
-    before, now = series.times[rows].astype(np.int64), series.times[rows + 1].astype(np.int64)
+    before, now = series.times[rows], series.times[rows + 1]
     together = np.where(change[rows] > 0, _count(moves[1], before, now), _count(moves[-1], before, now))
     lone = (together < 2) & (_count(switches, now - AFTER_STOP_S, now) == 0)
     return rows[lone & (now - before <= SPIKE_WITHIN_S)] + 1

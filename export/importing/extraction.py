@@ -103,7 +103,8 @@ class _Table:
         if stamp.clock is not None:
             cells = cells.str.replace(PADDING, "") + " " + batch[str(stamp.clock)].str.replace("^1899-12-3[01] ", "")
         seconds, local = self.clock.read(cells, batch["line"])
-        for line, *row, _ in batch.filter(seconds == NO_TIME).iter_rows():
+        filled = pl.any_horizontal(pl.col(*map(str, stamp.values)).is_not_null())
+        for line, *row, _ in batch.filter(seconds == NO_TIME).filter(filled).iter_rows():
             row = [(cell or "").strip() for cell in row[: len(heading)]]
             if (
                 row[stamp.date] == heading[stamp.date] != ""

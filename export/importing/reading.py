@@ -9,6 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ...adapters.errors import InputError
+from ...adapters.signals import CRAC_SIGNALS, RACK_SIGNALS
 from ...agent.frame import Floats
 from ...agent.site import Site
 from .cells import STANDBY
@@ -20,6 +21,8 @@ from .report import Report
 from .series import Series, Values, in_order
 from .sheets import open_sheets
 from .timeline import Logged, align, how_logged
+
+_SIGNALS = (*RACK_SIGNALS, *CRAC_SIGNALS)
 
 
 @dataclass(slots=True)
@@ -111,6 +114,7 @@ def _assemble(name: str, found: list[Series], site: Site, mapping: Mapping, repo
         clean([log.series for log in logs], report)
     order = {owner.id: position for position, owner in enumerate((*site.racks, *site.cracs))}
     columns: dict[str, list[Logged]] = {}
+    logs.sort(key=lambda log: (_SIGNALS.index(log.series.point.signal), log.series.point.column))
     for log in sorted(logs, key=lambda log: order[log.series.point.column.partition(".")[0]]):
         columns.setdefault(log.series.point.column, []).append(log)
     logs.clear()

@@ -33,6 +33,8 @@ class Sheet:
 
 
 def open_sheets(path: Path) -> Iterator[Sheet]:
+    if not path.is_file():
+        raise InputError(f"{path}: not a file; name the files themselves, such as {path.name}/*.csv for a folder")
     if path.suffix.lower() in WORKBOOKS:
         yield from _workbook(path)
     else:
@@ -87,15 +89,15 @@ def _text(path: Path) -> Sheet:
     def batches() -> Iterator[tuple[pl.DataFrame, float]]:
         heading = separator.join(map(str, range(width))) + "\n"
         line, done, size = 1, 0, path.stat().st_size
-        with path.open(encoding=encoding, errors="replace") as file:
+        with path.open("rb") as raw, io.TextIOWrapper(raw, encoding, errors="replace") as file:
             while block := file.read(BLOCK_CHARACTERS):
                 block += file.readline(BLOCK_CHARACTERS)
                 if '"' in block:
                     block = _requoted(block, file, separator)
                 source = (heading + block).encode()
                 table = pl.read_csv(source, separator=separator, infer_schema=False, truncate_ragged_lines=True)
-                yield table.with_row_index("line", line), (file.buffer.tell() - done) / size
-                line, done = line + table.height, file.buffer.tell()
+                yield table.with_row_index("line", line), (raw.tell() - done) / size
+                line, done = line + table.height, raw.tell()
 
     return Sheet(str(path), (path.stem,), head, batches, point_is_decimal=separator == ",")
 

@@ -27,7 +27,7 @@ CLOCK = (
     r" ?(?P<half>[ap]\.?m\.?)?"
 )
 _ZONE = r"(?P<zone>[a-z]{1,5})? ?(?:(?P<hours>[+-][0-9]{1,2}?):?(?P<minutes>[0-9]{2})?)?"
-_STAMP = rf"^{_DATE}(?:(?:[t_]|,? +|,? at ){CLOCK} ?{_ZONE})?$"
+_STAMP = rf"^{_DATE}(?:(?:[t_]|,? +|,? at )?{CLOCK} ?{_ZONE})?$"
 _EPOCH = r"^[12][0-9]{9}(?:[0-9]{3}){0,3}(?:[.,][0-9]+)?$"
 _SERIAL = r"^[3-6][0-9]{4}(?:[.,][0-9]+)?$"  # a spreadsheet's count of days
 _SERIAL_OF_1970 = 25569
@@ -56,7 +56,8 @@ class Clock:
     """Reads one table's times. It narrows down the order of day and month as dates go by."""
 
     def __init__(self, place: str, order: DateOrder | None) -> None:
-        self._place, self._given = place, order
+        self._place = place
+        self._given: DateOrder | None = order
         self._orders: list[DateOrder] = [order] if order else ["dmy", "mdy", "ymd"]
         self._doubt: dict[DateOrder, str] = {}  # a date that each other order would read differently
 

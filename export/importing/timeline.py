@@ -47,7 +47,10 @@ def _shared_times(everything: list[Logged]) -> Times | None:
     times = longest
     for logged in everything:
         if not np.array_equal(logged.series.times, longest):
-            times = np.union1d(times, logged.series.times)
+            own = logged.series.times
+            at = np.searchsorted(times, own)
+            new = times.take(at, mode="clip") != own
+            times = np.insert(times, at[new], own[new])
         if logged.interval_s is None or len(times) > 1.25 * len(longest):
             return None
     return times
@@ -55,9 +58,11 @@ def _shared_times(everything: list[Logged]) -> Times | None:
 
 def _grid(everything: list[Logged], step_s: int, hold_s: int) -> Times:
     """Even steps, but for stretches in which nothing was logged, and the moment of each change of run state."""
-    slots = np.zeros(0, np.uint32)
+    first = min(int(logged.series.times[0]) for logged in everything) // step_s
+    used = np.zeros(max(int(logged.series.times[-1]) for logged in everything) // step_s + 2 - first, bool)
     for logged in everything:
-        slots = np.union1d(slots, (logged.series.times + np.uint32(step_s - 1)) // np.uint32(step_s))
+        used[(logged.series.times + (step_s - 1)) // step_s - first] = True
+    slots = first + np.flatnonzero(used)
     runs = np.append(np.minimum(np.diff(slots), max(1, hold_s // step_s)), 1).astype(np.int64)
     _check_size(int(runs.sum()), everything)
     times = (np.repeat(slots - (np.cumsum(runs) - runs), runs) + np.arange(runs.sum())) * step_s

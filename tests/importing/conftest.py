@@ -1,0 +1,1 @@
+from tests.support.exports import importer  # noqa: F401
