@@ -6,7 +6,7 @@ import os
 import struct
 from typing import cast
 
-from pymodbus.framer import FramerRTU, FramerSocket
+from pymodbus.framer.base import FramerRTU, FramerSocket
 
 from ..poll import DeviceError, NoAnswer
 from .points import READ_FUNCTION

@@ -15,10 +15,10 @@ SYS_OBJECT_ID = "1.3.6.1.2.1.1.2.0"
 def candidates(profiles: Mapping[str, Profile], object_id: str) -> list[str]:
     """Those that claim the device's sysObjectID, closest first; then other vendors', for it may be rebadged."""
 
-    def rank(name: str) -> int:
+    def rank(name: str) -> tuple[int, bool, bool]:
         claims = profiles[name].object_ids
-        matches = [len(claim) for claim in claims if f"{object_id}.".startswith(f"{claim}.")]
-        return -max(matches) if matches else 0 if claims else 1
+        closeness = max((len(claim) for claim in claims if f"{object_id}.".startswith(f"{claim}.")), default=0)
+        return -closeness, not claims, not profiles[name].snmp
 
     return sorted(profiles, key=rank)
 

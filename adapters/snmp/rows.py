@@ -98,11 +98,7 @@ class Row:
             return "the device does not give a usable scale or unit"
         if (parsed := number(raw)) is None:
             return f"{_shown(raw)!r} is not a number"
-        return (
-            NO_READING
-            if parsed == -1
-            else replace(point, scale=self._scale, unit=unit).why_missing(point.signal, parsed)
-        )
+        return replace(point, scale=self._scale, unit=unit).why_missing(point.signal, parsed)
 
 
 @functools.lru_cache(maxsize=1024)

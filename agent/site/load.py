@@ -8,11 +8,15 @@ from ...adapters.toml_tables import TableError, convert, dotted, printable, read
 from .consistency import check_consistency
 from .outside_values import OutsideValues
 from .register_maps import with_profiles
-from .structure import Site
+from .structure import MAX_PDUS, MAX_RACKS, Pdu, Rack, Site
 
 _LISTS = ("crac", "rack", "pdu")
-# An entry that names its protocol takes no defaults that belong to the other.
-_FOREIGN_KEYS = {"snmp": ("modbus", "points", "point_list"), "modbus": ("snmp",)}
+_SNMP_KEYS = ("host", "port", "version", "community", "user", "auth", "auth_password", "privacy", "privacy_password")
+# For each list that a CSV may add to: its structure, other names for its columns, and its limit.
+_SHEETS = {
+    "rack": (Rack, {"rack": "id", "name": "id"}, MAX_RACKS),
+    "pdu": (Pdu, {"pdu": "id", "name": "id"} | {key: f"snmp.{key}" for key in (*_SNMP_KEYS, "unit")}, MAX_PDUS),
+}
 
 
 def load_site(path: Path) -> Site:
@@ -20,23 +24,25 @@ def load_site(path: Path) -> Site:
     document = read_toml(path)
     outside = OutsideValues(path.absolute().parent)
     defaults: Any = {}
+    csv_lines: dict[tuple[str, int], str] = {}
     try:
         refuse_extremes(document)
         defaults = document.pop("defaults", {})
         _check_shape(document, defaults)
-        written = {kind: document.get(kind, []) for kind in _LISTS}
-        merged = {kind: [_with_defaults(entry, defaults.get(kind, {})) for entry in written[kind]] for kind in _LISTS}
-        site = convert(document | merged, Site, outside)
+        csv_lines = _add_csv_rows(document, outside)
+        lists = {kind: [_with_defaults(each, defaults.get(kind, {})) for each in document[kind]] for kind in _LISTS}
+        site = convert(document | lists, Site, outside)
         check_consistency(site)
-        site = with_profiles(site)
+        return with_profiles(site)
     except TableError as error:
-        raise InputError(f"{path}: {_describe(error, document, defaults)}") from None
-    return site
+        raise InputError(_describe(error, path, document, defaults, csv_lines)) from None
 
 
 def _check_shape(document: dict[str, Any], defaults: Any) -> None:
+    if not isinstance(document.get("site"), dict):
+        raise TableError((), "it needs a [site] table, with the hall's name")
     for kind in _LISTS:
-        entries = document.get(kind, [])
+        entries = document.setdefault(kind, [])
         if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
             raise TableError((), f"write each {kind} under its own [[{kind}]], with double brackets")
     if not isinstance(defaults, dict):
@@ -48,34 +54,55 @@ def _check_shape(document: dict[str, Any], defaults: Any) -> None:
             raise TableError(("defaults", kind), f"expected one table, [defaults.{kind}]")
 
 
+def _add_csv_rows(document: dict[str, Any], outside: OutsideValues) -> dict[tuple[str, int], str]:
+    """Returns the file and line of each entry that was added."""
+    lines = {}
+    for kind, (structure, aliases, limit) in _SHEETS.items():
+        if (name := document["site"].get(f"{kind}s_csv")) is None:
+            continue
+        from ...adapters.csv_tables import read_tables
+
+        try:
+            path = outside.path(name)
+        except ValueError as error:
+            raise TableError(("site", f"{kind}s_csv"), str(error)) from None
+        for line, table in read_tables(path, structure, "id", aliases, limit):
+            lines[kind, len(document[kind])] = f"{path}, line {line}"
+            document[kind].append(table)
+    return lines
+
+
 def _with_defaults(entry: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
     """Connection tables and `points` are merged key by key. Any other value replaces its default whole."""
-    merged = defaults | entry
-    for protocol, foreign in _FOREIGN_KEYS.items():
-        if protocol in entry and protocol not in defaults and foreign[0] in defaults:
-            merged = {key: value for key, value in merged.items() if key in entry or key not in (*foreign, "profile")}
-        elif protocol in entry:
-            merged = {key: value for key, value in merged.items() if key in entry or key not in foreign}
+    unsuited: set[str] = set()
+    if "snmp" in entry:
+        unsuited |= {"modbus", "points", "point_list"} | ({"profile"} if "modbus" in defaults else set())
+    if "modbus" in entry and "snmp" in defaults:
+        unsuited |= {"snmp", "profile"}
+    if "limit_c" in entry or "ashrae" in entry:
+        unsuited |= {"limit_c", "ashrae"}
+    merged = {key: value for key, value in defaults.items() if key not in unsuited} | entry
     for key in ("modbus", "snmp", "points"):
         if isinstance(entry.get(key), dict) and isinstance(defaults.get(key), dict):
             merged[key] = defaults[key] | entry[key]
-    if "limit_c" in entry or "ashrae" in entry:
-        merged = {key: value for key, value in merged.items() if key in entry or key not in ("limit_c", "ashrae")}
     return merged
 
 
-def _describe(error: TableError, document: dict[str, Any], defaults: Any) -> str:
+def _describe(
+    error: TableError, path: Path, document: dict[str, Any], defaults: Any, csv_lines: dict[tuple[str, int], str]
+) -> str:
     match error.keys:
-        case (str(kind), int(position), *rest) if kind in _LISTS:
+        case (str(kind), int(position), *keys) if kind in _LISTS:
             entry = document[kind][position]
             name = f'"{printable(str(entry["id"]))}"' if "id" in entry else f"number {position + 1}"
-            inherited = _holds(defaults.get(kind), rest, error.cause) and not _holds(entry, rest, error.cause)
-            table, keys = f"[defaults.{kind}]" if inherited else f"[[{kind}]] {name}", tuple(rest)
-        case (str(name), *rest):
-            table, keys = f"[[{name}]]" if name in _LISTS else f"[{printable(name)}]", tuple(rest)
+            place = csv_lines.get((kind, position), f"{path}: [[{kind}]] {name}")
+            if _holds(defaults.get(kind), keys, error.cause) and not _holds(entry, keys, error.cause):
+                place = f"{path}: [defaults.{kind}], as used by {name}"
+        case (str(name), *keys):
+            place = f"{path}: [[{name}]]" if name in _LISTS else f"{path}: [{printable(name)}]"
         case _:
-            return error.cause
-    return ": ".join(filter(None, (table, dotted(keys), error.cause)))
+            place, keys = str(path), []
+    return ": ".join(filter(None, (place, dotted(tuple(keys)), error.cause)))
 
 
 def _holds(table: Any, keys: list[Any], cause: str) -> bool:

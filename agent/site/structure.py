@@ -34,6 +34,7 @@ class Hall(Table, frozen=True, kw_only=True):
     volume_m3: Positive | None = None
     state_dir: Path = Path("/var/lib/rackcast")
     models_dir: Path | None = None
+    trust_clock: bool = False  # for a gateway with a good real-time clock and no NTP
     profiles_dir: Path | None = None
     racks_csv: Path | None = None
     pdus_csv: Path | None = None

@@ -1,0 +1,31 @@
+"""A register map in a CSV file: a row for each point, with its name and the keys of a `points.<name>` table."""
+
+from pathlib import Path
+
+from ..csv_tables import read_tables
+from ..errors import InputError
+from ..signals import CRAC_SIGNALS
+from ..toml_tables import TableError, convert, printable
+from .points import MAX_POINTS, ModbusPoint, Notation, check_point_names
+
+_ALIASES = {"signal": "name", "point": "name", "register": "address", "units": "unit", "data_type": "type"}
+
+
+def read_point_list(path: Path, notation: Notation) -> dict[str, ModbusPoint]:
+    points: dict[str, ModbusPoint] = {}
+    for line, table in read_tables(path, ModbusPoint, "name", _ALIASES, MAX_POINTS):
+        name = table.pop("name", "")
+        name = name.lower() if name.lower() in CRAC_SIGNALS else name
+        table = {"notation": notation} | table
+        if table["notation"] == "hex" and "address" in table:
+            table["address"] = str(table["address"])
+        try:
+            if not name or name in points:
+                raise TableError((), f'"{printable(name)}" is listed twice' if name else "the name is blank")
+            points[name] = convert(table, ModbusPoint)
+            check_point_names({name: points[name]}, ())
+        except TableError as error:
+            raise InputError(f"{path}, line {line}: {error}") from None
+    if not points:
+        raise InputError(f"{path}: it lists no points")
+    return points
