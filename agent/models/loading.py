@@ -1,0 +1,85 @@
+"""Find the bundles in a folder, and load those that can be trusted."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...artifacts.bundle import Bundle, read_bundle, require_private
+from ...artifacts.errors import BundleError
+from ...artifacts.manifest import MANIFEST_FILE, Manifest
+from ...artifacts.predictor import Predictor
+from ...artifacts.trial import try_in_child
+from ..site import Site
+from .aisle import AisleModel
+from .ledger import Ledger, blamed_on
+from .scoring import Record
+from .signals import require_equipment
+from .stop import StopModel
+
+SHADOW_FOLDER = "shadow"
+MAX_BUNDLES = 32
+
+# What serves each kind of bundle. It raises BundleError if the bundle does not suit the site.
+KINDS: dict[str, Callable[[Site, Manifest, Predictor], Any]] = {"stop": StopModel, "aisle": AisleModel}
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class Loaded:
+    name: str
+    bundle: Bundle
+    model: Any
+    record: Record
+
+    @property
+    def in_shadow(self) -> bool:
+        return self.name.startswith(f"{SHADOW_FOLDER}/")
+
+
+def bundle_folders(models_dir: Path) -> dict[str, Path]:
+    """By name. The folder may also be one bundle itself. Hidden folders are copies that are still being made."""
+    if (models_dir / MANIFEST_FILE).exists():
+        return {models_dir.resolve().name: models_dir}
+    shadow = models_dir / SHADOW_FOLDER
+    found = [*sorted(models_dir.iterdir()), *(sorted(shadow.iterdir()) if shadow.is_dir() else ())]
+    folders = [path for path in found if path.is_dir() and path != shadow and path.name != "lost+found"]
+    return {str(path.relative_to(models_dir)): path for path in folders if not path.name.startswith(".")}
+
+
+def model_of(site: Site, manifest: Manifest, predictor: Predictor) -> Any:
+    if manifest.kind not in KINDS:
+        raise BundleError(f"its kind is `{manifest.kind}`, and this rackcast serves {', '.join(KINDS)}")
+    require_equipment(site, manifest)
+    return KINDS[manifest.kind](site, manifest, predictor)
+
+
+def load_bundles(site: Site, models_dir: Path, ledger: Ledger) -> tuple[list[Loaded], dict[str, str]]:
+    """The bundles that loaded, newest first, and why each of the others did not."""
+    try:
+        folders = bundle_folders(models_dir)
+    except OSError as error:
+        return [], {"models_dir": f"{models_dir} cannot be read: {error.strerror}"}
+    loaded: list[Loaded] = []
+    refused: dict[str, str] = {}
+    for position, (name, folder) in enumerate(folders.items()):
+        try:
+            if position >= MAX_BUNDLES:
+                raise BundleError(f"the folder holds more than {MAX_BUNDLES} bundles")
+            loaded.append(_load(site, name, folder, ledger))
+        except (BundleError, OSError) as error:
+            refused[name] = f"refused: {error}"
+            _log.info("model %s is %s", name, refused[name])
+    return sorted(loaded, key=lambda each: each.bundle.manifest.created, reverse=True), refused
+
+
+def _load(site: Site, name: str, folder: Path, ledger: Ledger) -> Loaded:
+    bundle = read_bundle(folder)
+    require_private(bundle)
+    record = ledger.record(bundle.digest)
+    if record.died:
+        raise BundleError("the daemon died inside it, so it is set aside until it is exported again")
+    try_in_child(bundle)
+    return Loaded(name, bundle, model_of(site, bundle.manifest, blamed_on(bundle.digest)(bundle.open)), record)

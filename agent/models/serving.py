@@ -1,0 +1,152 @@
+"""Answer the engine from the loaded bundles, and keep score of them."""
+
+import logging
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..frame import Floats, Frame
+from ..learned import AisleRefinement, Refinement, StopSituation
+from ..thermal.constants import Constants
+from ..windows import Windows
+from .aisle import SCORED_MINUTE, AisleModel
+from .ledger import Ledger, blamed_on
+from .loading import Loaded
+from .scoring import Scorecard
+from .stop import StopModel
+
+_SCORED_EVERY_S = 55.0
+_SAVED_EVERY_S = 600.0
+_STOP_MINUTES_SCORED = (1, 2, 5, 10, 20)
+
+_log = logging.getLogger(__name__)
+Answer = TypeVar("Answer", bound=Refinement)
+
+
+class _Contender:
+    """A loaded bundle with its scorecard."""
+
+    def __init__(self, loaded: Loaded) -> None:
+        self.name, self.model, self.record = loaded.name, loaded.model, loaded.record
+        self.in_shadow = loaded.in_shadow
+        self.card = Scorecard(loaded.record, loaded.model.losses_to_demote)
+        self.scored_at = -math.inf
+        self.failure: str | None = None
+        self._call = blamed_on(loaded.bundle.digest)
+
+    @property
+    def serves(self) -> bool:
+        return not (self.in_shadow or self.record.demoted or self.failure)
+
+    def ask(self, question: Callable[..., Answer], *arguments: Any) -> Answer | None:
+        """A model that raises is dropped: the warnings must go on without it."""
+        if self.failure:
+            return None
+        try:
+            answer: Answer = self._call(question, *arguments)
+        except Exception as error:
+            self.failure = f"set aside after an error: {error}"
+            _log.exception("model %s is set aside", self.name)
+            return None
+        answered = int(answer.served.sum())
+        self.record.answered += answered
+        self.record.handed_over += len(answer.served) - answered
+        if answered < len(answer.served):
+            self.record.hand_over_cause = self.model.hand_over_cause()
+        return answer
+
+    def takes_turn(self, now: float) -> bool:
+        """Forecasts are scored once a minute, however often they are made."""
+        if due := now - self.scored_at >= _SCORED_EVERY_S:
+            self.scored_at = now
+        return due
+
+    def expect(self, due: float, answer: Refinement, column: int, baseline_c: Floats) -> None:
+        self.card.expect(due, np.where(answer.served, answer.outlook.c[:, column], np.nan), baseline_c)
+
+    def problem(self) -> str | None:
+        if self.failure or self.in_shadow or not self.record.demoted:
+            return self.failure
+        error_c, baseline_c = self.record.errors_c(self.model.losses_to_demote)
+        return f"demoted: its mean error is {error_c:.2f} °C, against {baseline_c:.2f} °C for {self.model.baseline}"
+
+
+class Models:
+    """The `Learned` protocol. Of several bundles of a kind, the newest that is fit to answer does so."""
+
+    def __init__(self, loaded: list[Loaded], refused: dict[str, str], ledger: Ledger) -> None:
+        self._refused, self._ledger = refused, ledger
+        self._all = [_Contender(each) for each in loaded]
+        self._stops = [each for each in self._all if isinstance(each.model, StopModel)]
+        self._aisles = [each for each in self._all if isinstance(each.model, AisleModel)]
+        self._unscored_stop: tuple[StopSituation, dict[_Contender, Refinement | None]] | None = None
+        self._unscored_aisles: tuple[Windows, dict[_Contender, AisleRefinement | None]] | None = None
+        self._saved_at = -math.inf
+
+    def constants(self) -> Constants | None:
+        return next((each.model.constants for each in self._stops if each.serves), None)
+
+    def refine_stop(self, situation: StopSituation) -> Refinement | None:
+        best, answers = _ask_in_turn(self._stops, lambda each: each.ask(each.model.refine, situation))
+        if not situation.supposed:
+            self._unscored_stop = (situation, answers)
+        return best
+
+    def forecast_aisles(self, now: float, frame: Frame, windows: Windows) -> AisleRefinement | None:
+        best, answers = _ask_in_turn(self._aisles, lambda each: each.ask(each.model.forecast, frame, windows))
+        self._unscored_aisles = (windows, answers)
+        return best
+
+    def observe(self, now: float, frame: Frame, cooling_changed: bool, in_incident: bool) -> None:
+        """The step's messages are out by now, so this is also where models that do not serve are run."""
+        turned = False
+        for each in self._all:
+            if cooling_changed:
+                each.card.forget_pending()
+                each.scored_at = -math.inf
+            elif each.card.is_due(now):
+                each.card.settle(now, each.model.measure(frame))
+            if each.card.review(now, in_incident):
+                turned = True
+                _log.warning("model %s is %s", each.name, "demoted" if each.record.demoted else "restored")
+        if self._unscored_stop:
+            self._score_stop(now, *self._unscored_stop)
+        if self._unscored_aisles:
+            self._score_aisles(now, frame, *self._unscored_aisles)
+        self._unscored_stop = self._unscored_aisles = None
+        if turned or now - self._saved_at >= _SAVED_EVERY_S:
+            self._saved_at = now
+            self._ledger.save()
+
+    def _score_stop(self, now: float, situation: StopSituation, answers: dict[_Contender, Refinement | None]) -> None:
+        for each in self._stops:
+            if each.takes_turn(now) and (answer := answers.get(each) or each.ask(each.model.refine, situation)):
+                for minute in _STOP_MINUTES_SCORED:
+                    each.expect(now + 60 * minute, answer, minute - 1, situation.physics.c[:, minute - 1].copy())
+
+    def _score_aisles(
+        self, now: float, frame: Frame, windows: Windows, answers: dict[_Contender, AisleRefinement | None]
+    ) -> None:
+        for each in self._aisles:
+            if each.takes_turn(now) and (answer := answers.get(each) or each.ask(each.model.forecast, frame, windows)):
+                column = answer.minutes.index(SCORED_MINUTE)
+                each.expect(now + 60 * SCORED_MINUTE, answer, column, each.model.measure(frame))
+
+    def problems(self) -> dict[str, str]:
+        return self._refused | {each.name: problem for each in self._all if (problem := each.problem())}
+
+
+def _ask_in_turn(
+    contenders: list[_Contender], ask: Callable[[_Contender], Answer | None]
+) -> tuple[Answer | None, dict[_Contender, Answer | None]]:
+    """The answer that serves the most rows, and all that were given. One that serves every row ends the search."""
+    best, answers = None, {}
+    for each in contenders:
+        if each.serves and (answer := answers.setdefault(each, ask(each))):
+            if answer.served.sum() > (best.served.sum() if best else 0):
+                best = answer
+            if answer.served.all():
+                break
+    return best, answers

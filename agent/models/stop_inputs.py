@@ -1,0 +1,138 @@
+"""The inputs of a stop model, for every rack and minute ahead. Training and the gateway both build them here."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from ...artifacts.errors import BundleError
+from ...artifacts.features import Feature
+from ..floor_plan import crac_influence
+from ..frame import Flags, Floats
+from ..learned import StopSituation
+from ..site import Site
+from ..thermal.grid import MINUTES
+from .signals import ROOM_SIGNALS, mean_of_known, site_signal, unknown_signal
+
+AHEAD_MINUTES = np.array(MINUTES, float)
+
+
+class Layout:
+    """What the site file says, as arrays."""
+
+    def __init__(self, site: Site) -> None:
+        self.unit_ids = np.array([crac.id for crac in site.cracs] or [""])
+        self.influence = crac_influence(site)
+        self.x_m, self.y_m = np.array([(rack.x_m, rack.y_m) for rack in site.racks], float).T[:, :, None]
+        airflow = np.array([crac.airflow_m3h for crac in site.cracs] or [None], float)
+        self.airflow = airflow if np.isfinite(airflow).all() else np.ones(len(airflow))
+
+    def names(self, units: Flags) -> str:
+        return "+".join(sorted(self.unit_ids[units]))
+
+
+class Stop:
+    """One situation. Values are scalars, [racks, 1], [minutes] or [racks, minutes]."""
+
+    def __init__(self, layout: Layout, situation: StopSituation) -> None:
+        self.layout, self.situation = layout, situation
+
+    @cached_property
+    def now_c(self) -> Floats:
+        return self.situation.frame.inlet_c[:, None]
+
+    @cached_property
+    def before_c(self) -> Floats:
+        return self.situation.before.inlet_c[:, None]
+
+    @cached_property
+    def physics_change_c(self) -> Floats:
+        return self.situation.physics.c - self.now_c
+
+    @cached_property
+    def room_physics_change_c(self) -> Floats:
+        return _of_room(self.physics_change_c)
+
+    @cached_property
+    def surprise_c(self) -> Floats:
+        return self.now_c - self.situation.physics_at_change_c[:, None]
+
+    def share_left(self, units: Flags, weight: Floats) -> Floats:
+        """Of the airflow before the stop."""
+        flow = weight * self.layout.airflow
+        return (flow @ units) / np.maximum(flow @ self.situation.blowing_before, 1e-9)
+
+
+def _of_room(by_rack: Floats) -> Floats:
+    return mean_of_known(by_rack.T).T
+
+
+def _against_room(by_rack: Floats) -> Floats:
+    return by_rack - _of_room(by_rack)
+
+
+NUMBERS: dict[str, Callable[[Stop], Floats | float]] = {
+    "ahead_minutes": lambda s: AHEAD_MINUTES,
+    "elapsed_minutes": lambda s: s.situation.elapsed_s / 60,
+    "since_stop_minutes": lambda s: AHEAD_MINUTES + s.situation.elapsed_s / 60,
+    "units_left": lambda s: float(s.situation.cooling.sum()),
+    "air_left": lambda s: s.share_left(s.situation.blowing, np.ones(1)),
+    "cooled_air_left": lambda s: s.share_left(s.situation.cooling, np.ones(1)),
+    "nearby_cooled_air_left": lambda s: s.share_left(s.situation.cooling, s.layout.influence)[:, None],
+    "rack.x_m": lambda s: s.layout.x_m,
+    "rack.y_m": lambda s: s.layout.y_m,
+    "rack.inlet_c": lambda s: s.now_c,
+    "rack.power_kw": lambda s: s.situation.frame.power_kw[:, None],
+    "before.rack.inlet_c": lambda s: s.before_c,
+    "before.rack.power_kw": lambda s: s.situation.before.power_kw[:, None],
+    "before.offset_change_c": lambda s: _against_room(s.before_c),
+    "offset_change_c": lambda s: _against_room(s.now_c),
+    "seen_change_c": lambda s: s.now_c - s.before_c,
+    "room_seen_change_c": lambda s: _of_room(s.now_c - s.before_c),
+    "surprise_change_c": lambda s: s.surprise_c,
+    "room_surprise_change_c": lambda s: _of_room(s.surprise_c),
+    "physics_c": lambda s: s.situation.physics.c,
+    "physics_change_c": lambda s: s.physics_change_c,
+    "room_physics_change_c": lambda s: s.room_physics_change_c,
+    "physics_offset_change_c": lambda s: _against_room(s.situation.physics.c),
+    "physics_band_change_c": lambda s: s.situation.physics.high_c - s.situation.physics.c,
+}
+UNIT_SETS: dict[str, Callable[[StopSituation], Flags]] = {
+    "stopped_units": lambda situation: situation.blowing_before & ~situation.blowing,
+    "cooling_units": lambda situation: situation.cooling,
+}
+RACK_NAMES: dict[str, Callable[[Site], list[str | None]]] = {
+    "rack": lambda site: [rack.id for rack in site.racks],
+    "aisle": lambda site: [rack.aisle for rack in site.racks],
+}
+
+
+class StopInputs:
+    def __init__(self, site: Site, features: Sequence[Feature]) -> None:
+        self.layout = Layout(site)
+        self._makers = [_maker(site, feature) for feature in features]
+
+    def rows(self, situation: StopSituation) -> Floats:
+        """[racks × minutes, features], stored a column at a time."""
+        stop = Stop(self.layout, situation)
+        table = np.empty((len(self._makers), *situation.physics.c.shape))
+        for column, maker in zip(table, self._makers, strict=True):
+            column[...] = maker(stop)
+        return table.reshape(len(table), -1).T
+
+
+def _maker(site: Site, feature: Feature) -> Callable[[Stop], Floats | float]:
+    name = feature.signal
+    if feature.minutes_ago or feature.mean_of_minutes > 1 or feature.minus_now:
+        raise BundleError(f"a stop model has no window, and `{feature.label}` needs one")
+    if name in NUMBERS:
+        return NUMBERS[name]
+    if name in UNIT_SETS:
+        return lambda stop: feature.codes([stop.layout.names(UNIT_SETS[name](stop.situation))])
+    if name in RACK_NAMES:
+        codes = feature.codes(RACK_NAMES[name](site))[:, None]
+        return lambda _: codes
+    moment = "before" if name.startswith("before.") else "frame"
+    if reading := site_signal(site, name.removeprefix("before.")):
+        return lambda stop: reading(lambda signal: getattr(getattr(stop.situation, moment), signal))
+    raise unknown_signal(name, (*NUMBERS, *UNIT_SETS, *RACK_NAMES, *ROOM_SIGNALS))

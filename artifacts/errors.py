@@ -1,0 +1,5 @@
+"""Why a bundle cannot be used."""
+
+
+class BundleError(Exception):
+    """A bundle, or the model meant for one, is unusable. The message gives the cause."""

@@ -1,0 +1,60 @@
+"""`rackcast-export train`"""
+
+import argparse
+import textwrap
+from collections.abc import Callable
+from pathlib import Path
+
+from ...adapters.errors import InputError
+from ...agent.site import load_site
+from ...artifacts.errors import BundleError
+from ..importing import add_import_options
+from ..packing import Draft, require_replaceable, write_bundle
+from ..periods import load_periods
+from ..training import aisle
+from ..training.lessons import CannotLearn, Job
+from ..training.stop import train_stop
+
+# Each trainer's bundle goes into the folder of its name.
+TRAINERS: dict[str, Callable[[Job], Draft]] = {"stop": train_stop, "aisle": aisle.train_aisle}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, required=True, help="the site file")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets a folder for each bundle")
+    parser.add_argument("--only", choices=TRAINERS, action="append", help="train just this model; may be repeated")
+    parser.add_argument(
+        "--aisle-model",
+        choices=("auto", *aisle.LEARNERS),
+        default="auto",
+        help="auto (the default) trains the trees and the network, and keeps the better",
+    )
+    add_import_options(parser)
+    parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="history; files may be separate periods")
+
+
+def _say(text: str) -> None:
+    print(textwrap.indent(text, "  "), flush=True)
+
+
+def main(args: argparse.Namespace) -> int:
+    site = load_site(args.config)
+    names = [name for name in TRAINERS if name in (args.only or TRAINERS)]
+    for name in names:
+        require_replaceable(args.out / name)
+    job = Job(site, load_periods(args.files, site, args), args, _say)
+    trained = 0
+    for name in names:
+        folder = args.out / name
+        print(f"{name} model", flush=True)
+        try:
+            draft = TRAINERS[name](job)
+            write_bundle(folder, draft)
+        except (CannotLearn, BundleError) as error:
+            _say(f"Not learned: {error}." + (f" The earlier {folder} is left as it was." if folder.exists() else ""))
+        else:
+            trained += 1
+            _say(f"Wrote {folder}: {draft.manifest.method}, {draft.manifest.model.precision}.")
+    if not trained:
+        raise InputError("no model could be learned from these files; the gateway warns without one")
+    return 0

@@ -1,0 +1,1 @@
+"""Turn a model that was trained elsewhere into a bundle."""

@@ -1,0 +1,1 @@
+"""Score bundles beside their baselines."""

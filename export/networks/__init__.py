@@ -1,0 +1,1 @@
+"""Networks: reading, training and quantizing them."""

@@ -1,0 +1,1 @@
+"""Train bundles from history."""

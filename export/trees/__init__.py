@@ -1,0 +1,1 @@
+"""Tree ensembles: from the library that trained them, through Treelite, to native code."""
