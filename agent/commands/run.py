@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import resource
 import signal
 import sys
 from pathlib import Path
@@ -22,9 +21,6 @@ def main(args: argparse.Namespace) -> int:
     from ..daemon.service import Service  # a mistake in the site file is reported without this wait
 
     log_to_stderr()
-    # Every device needs a socket.
-    _, most_descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_descriptors, most_descriptors))
     # How long a thread that loads models or packs history can keep a device's reply waiting.
     sys.setswitchinterval(0.0005)
     asyncio.run(Service(args.config.absolute(), site).run())

@@ -31,7 +31,6 @@ class DiskWorker:
         while await self._wanted.wait():
             if not await self.flush():
                 await asyncio.sleep(RETRY_S)
-                self._wanted.set()
 
     async def flush(self) -> bool:
         async with self._writing:
@@ -46,11 +45,13 @@ class DiskWorker:
             self._problems.report(path.name, f"{path}: the disk does not respond; running from memory")
             if not writes:
                 job.cancel()
+                self.request()
                 return None
         try:
             result, problem = await job
         except FAILURES as error:
             self._problems.report(path.name, f"{path}: {_cause(error)}; running from memory")
+            self.request()  # only a write can show that it works again
             return None
         if writes or problem:  # a read that works does not show that writes will
             self._problems.report(path.name, problem)

@@ -35,9 +35,9 @@ class Driver:
     def deliver(self, poll: Poll) -> None:
         self.polled_at = now = self._clock.now()
         self._polls[poll.device, poll.schedule] = now, poll
-        if self.engine.take(now, poll):
+        if urgent := self.engine.take(now, poll):
             self.step()
-        if poll.schedule == "analog":
+        if poll.schedule == "analog" or (urgent and (poll.device, "analog") not in self._polls):
             if status := self._polls.get((poll.device, "status")):
                 poll = Poll(poll.device, poll.schedule, status[1].values | poll.values, poll.problem)
             self.outlet.send(self.engine.telemetry(now, poll))

@@ -11,6 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from ...adapters import systemd
 from ...adapters.errors import InputError
 from ...adapters.mqtt.link import Link
@@ -21,6 +23,7 @@ from ..learned import Learned
 from ..messages import Status
 from ..models import load_models
 from ..polling import poll_forever
+from ..readers import check_pollable
 from ..site import Site, load_site
 from .archive import Archive
 from .checkpoints import INTERVALS_S, Checkpoints
@@ -43,6 +46,7 @@ class Service:
     _link: Link
 
     def __init__(self, config: Path, site: Site) -> None:
+        check_pollable(site)
         self._config, self._first_site = config, site
         self._clock = Clock()
         self.problems = Problems()
@@ -57,10 +61,13 @@ class Service:
         loop.add_signal_handler(signal.SIGTERM, self._stop.set)
         loop.add_signal_handler(signal.SIGINT, self._stop.set)
         loop.add_signal_handler(signal.SIGHUP, self._reload_wanted.set)
-        async with self._group:
-            await self._start(self._first_site)
-            await self._stop.wait()
-            await self._shut_down()
+        try:
+            async with self._group:
+                await self._start(self._first_site)
+                await self._stop.wait()
+                await self._shut_down()
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
 
     async def _start(self, site: Site) -> None:
         await self._checkpoints.open(f"rackcast/{site.hall.name}/")
@@ -102,7 +109,17 @@ class Service:
         self._spawn("link", self._link.run())
 
     def _poll(self) -> None:
-        self._spawn("polling", poll_forever(self.driver.site, self.driver.deliver, self.driver.step))
+        async def poll(site: Site) -> None:
+            try:
+                await poll_forever(site, self.driver.deliver, self.driver.step)
+            except InputError as error:
+                if not site.traps:
+                    raise
+                self.problems.report("traps", f"polling goes on without them: {error}")
+                await poll(replace(site, traps=None))
+
+        self.problems.report("traps", None)
+        self._spawn("polling", poll(self.driver.site))
 
     async def _supervise(self) -> None:
         synchronised, status = self._clock.synchronised, ""
@@ -151,6 +168,7 @@ class Service:
         site, hall = load_site(self._config), self.driver.site.hall
         if (site.hall.name, site.hall.state_dir) != (hall.name, hall.state_dir):
             raise InputError(f"{self._config}: [site]: a new name or state_dir needs a restart")
+        check_pollable(site)
         tls_context(site.mqtt)
         if site.mqtt.password:
             site.mqtt.password.reveal()  # raises if its file could not be read
@@ -159,7 +177,7 @@ class Service:
     async def _apply(self, site: Site) -> None:
         before = self.driver.site
         learned = await self._load_models(site)
-        if site != before:
+        if site != before or "traps" in self.problems.current:
             await self._cancel("polling")  # first, as some devices take only one client
             self.driver.change_site(site)
             self._poll()

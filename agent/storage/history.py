@@ -123,7 +123,7 @@ class Extract:
         """A minute's means are left out where there are samples from that minute, and no time comes twice."""
         last_s = last_fine_s = -np.inf
         for row in heapq.merge(*self._spans, key=lambda row: row.time_s):
-            time_s = round(row.time_s, 1 if row.fine else 0)
+            time_s = round(row.time_s, 3 if row.fine else 0)
             if time_s > last_s and (row.fine or time_s - last_fine_s >= 60):
                 last_s, last_fine_s = time_s, time_s if row.fine else last_fine_s
                 yield row._replace(time_s=time_s)
@@ -138,6 +138,9 @@ def _span(connection: sqlite3.Connection, moment: Moment, seeded: bool) -> int:
         # A good clock that jumps ahead was paused, which leaves a gap. One that jumps back was wrong.
         if not moment.synchronised or abs(offset_s - known_offset_s) < STEP_S:
             return span
+        connection.execute(
+            "UPDATE spans SET offset_s = min(offset_s, ?) WHERE boot = ? AND NOT seeded", (offset_s, moment.boot)
+        )
         span = None if offset_s > known_offset_s else span
     elif not (moment.synchronised or seeded):
         # These rows are at least newer than those of earlier boots.

@@ -28,6 +28,7 @@ class Recorder:
 
     def __init__(self, site: Site, rows: deque[Row]) -> None:
         self._rows = rows
+        self._racks = len(site.racks)
         self._signals = column_names(site)
         self._names = [name for names in self._signals.values() for name in names]
         self._run_state = np.array(
@@ -53,7 +54,8 @@ class Recorder:
         switched = (np.abs(values - self._last)[self._run_state] > 0).any()
         self._last_s, self._last = now, values
 
-        if self._columns and (switched or now - self._sampled_s >= FINE_STEP_S):
+        # Before the first round is in, a sample would read as a blind room.
+        if self._seen[: self._racks].any() and (switched or now - self._sampled_s >= FINE_STEP_S):
             self._sampled_s = now
             self._samples.append(self._row(now, True, values))
         while self._samples and self._samples[0].time_s < now - FINE_BEFORE_S:

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+from pathlib import Path
 
 from .paths import BIN
 from .processes import wait_for
@@ -15,7 +16,7 @@ class Daemon:
     def __init__(self, config, program=(BIN / "rackcast",), env=None, **options):
         self.process = None
         self._command = [*program, "run", "--config", config]
-        self._options = {"env": os.environ | (env or {}), "cwd": config.parent, **options}
+        self._options = {"env": os.environ | (env or {}), "cwd": config.parent} | options
         self._log = config.with_suffix(".log")
 
     @property
@@ -33,6 +34,20 @@ class Daemon:
 
     def reload(self):
         self.process.send_signal(signal.SIGHUP)
+
+    def usage(self):
+        """What the process has used so far, from /proc."""
+        folder = Path(f"/proc/{self.process.pid}")
+        text = (folder / "status").read_text() + (folder / "io").read_text()
+        fields = {name: int(value) for name, value in re.findall(r"(?m)^(\w+):\s+(\d+)", text)}
+        user, system = (folder / "stat").read_text().rpartition(")")[2].split()[11:13]
+        return {
+            "cpu_s": (int(user) + int(system)) / os.sysconf("SC_CLK_TCK"),
+            "resident_mb": fields["VmRSS"] / 1024,
+            "threads": fields["Threads"],
+            "descriptors": len(list((folder / "fd").iterdir())),
+            "written_mb": fields["write_bytes"] / 1e6,
+        }
 
     def wait_log(self, text, count=1):
         wait_for(lambda: self.log.count(text) >= count, what=f"{text!r} in the log")

@@ -1,0 +1,75 @@
+"""What the store costs: bytes written a day by the real daemon, and the size and export time of a full history.
+
+    python -m benchmarks.storage --racks 200 --minutes 30
+
+Bytes are the kernel's count for the process, in real time, first in a calm room and then with a CRAC stopped.
+"""
+
+import argparse
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from rackcast.adapters.history_file import HistoryFile
+from rackcast.agent.clock import Clock
+from rackcast.agent.storage.history import HistoryStore, Row
+from rackcast.agent.storage.settings import StorageSettings
+from tests.support.broker import Broker
+from tests.support.daemon import Daemon, set_key
+from tests.support.paths import BIN
+from tests.support.room import served_room
+
+
+def wear(folder: Path, racks: int, minutes: float) -> None:
+    with (
+        Broker(folder) as broker,
+        served_room(folder, mqtt_port=broker.port, racks=racks, cracs=8) as room,
+        Daemon(room.config) as daemon,
+    ):
+        time.sleep(15)
+        for name in ("calm", "incident"):
+            before = daemon.usage()["written_mb"]
+            if name == "incident":
+                room.fault("stop crac1")
+            time.sleep(minutes * 60)
+            print(f"{name}: {(daemon.usage()['written_mb'] - before) * 1440 / minutes:.0f} MB a day", flush=True)
+
+
+def full_history(folder: Path, racks: int, days: int) -> None:
+    """One simulated day, stored again and again."""
+    subprocess.run([BIN / "rackcast-sim", "history", "--out", folder, "--days=1", f"--racks={racks}"], check=True)
+    set_key(folder / "site.toml", "site", "state_dir", '"."')
+    history = HistoryFile(folder / "history.csv")
+    columns, table = tuple(history.columns), np.array([values for _, values in history])[:1440]
+    store, clock = HistoryStore(folder, StorageSettings()), Clock()
+    now = clock.now()
+    for day in range(-days, 0):
+        rows = [Row(now + day * 86400 + minute * 60, False, columns, values) for minute, values in enumerate(table)]
+        store.append(rows, now, clock.moment(now))
+    store.database.close()
+    print(f"{days} days of {len(columns)} columns: {store.database.path.stat().st_size / 1e6:.0f} MB")
+    for since in ("1d", f"{days}d"):
+        began = time.perf_counter()
+        command = [BIN / "rackcast", "history", "--config", folder / "site.toml", "--since", since]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        print(f"rackcast history --since {since}: {time.perf_counter() - began:.2f} s")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--racks", type=int, default=200)
+    parser.add_argument("--days", type=int, default=90, help="of history; 0 leaves that part out")
+    parser.add_argument("--minutes", type=float, default=30, help="for each measurement of writes; 0 leaves them out")
+    args = parser.parse_args()
+    for measure, size in ((full_history, args.days), (wear, args.minutes)):
+        if size:
+            # Not /tmp, which may be in memory, where the kernel counts no writes.
+            with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
+                measure(Path(scratch), args.racks, size)
+
+
+if __name__ == "__main__":
+    main()

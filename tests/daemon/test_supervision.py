@@ -1,0 +1,126 @@
+"""The notify protocol, the watchdog, reloads and secrets."""
+
+import contextlib
+import re
+import socket
+import sys
+
+import pytest
+
+from tests.support.broker import Broker, Subscriber, retained
+from tests.support.certificates import PASSWORD, guarded_listener
+from tests.support.daemon import Daemon, set_key
+from tests.support.processes import wait_for
+
+
+class Manager:
+    """systemd's end of the notify socket."""
+
+    def __init__(self, channel):
+        self._channel = channel
+        self.env = {"NOTIFY_SOCKET": "@" + channel.getsockname()[1:].decode(), "WATCHDOG_USEC": "400000"}
+
+    def until(self, line):
+        """Every line received, up to this one."""
+        lines = []
+        while line not in lines:
+            assert len(lines) < 300, f"{line} never came"
+            lines += self._channel.recv(4096).decode().splitlines()
+        return lines
+
+
+@pytest.fixture
+def manager():
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+        channel.bind("")
+        channel.settimeout(30)
+        yield Manager(channel)
+
+
+def sabotaged(code):
+    """The program, after `code` has broken a part of it."""
+    prelude = "import asyncio, sys; from rackcast.agent import cli; from rackcast.agent.daemon import service"
+    return sys.executable, "-c", f"{prelude}\n{code}\nsys.exit(cli.main())"
+
+
+def without_rack(config, rack):
+    blocks = re.split(r"(?m)^(?=\[)", config.read_text())
+    config.write_text("".join(block for block in blocks if f'"{rack}"' not in block))
+
+
+def test_the_notify_protocol_with_no_broker(hall, manager):
+    hall.broker.stop()
+    with Daemon(hall.config, env=manager.env) as daemon:
+        assert any(line.startswith("STATUS=broker:") for line in manager.until("READY=1") + manager.until("WATCHDOG=1"))
+        manager.until("WATCHDOG=1")
+        daemon.reload()
+        assert any(line.startswith("MONOTONIC_USEC=") for line in manager.until("RELOADING=1"))
+        manager.until("READY=1")
+        daemon.process.terminate()
+        manager.until("STOPPING=1")
+        assert daemon.process.wait(30) == 0
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"),
+    [
+        ("service.poll_forever = lambda *_: asyncio.sleep(99)", "polling has stalled"),
+        ("service.Link.run = lambda _: asyncio.sleep(99); service.LONGEST_ATTEMPT_S = 0", "publishing has stalled"),
+        ("service.Archive.stepped = None", "the engine has stalled"),
+        ("service.Link._tend = None", "TypeError"),
+    ],
+)
+def test_a_part_that_stalls_or_dies_ends_the_process(hall, code, cause):
+    stall_s = 30 if cause == "TypeError" else 1.5
+    with Daemon(hall.config, sabotaged(f"service.STALL_S = {stall_s}; {code}")) as daemon:
+        assert daemon.process.wait(30) == 1
+        assert cause in daemon.log
+
+
+def test_a_bad_reload_keeps_the_old_site_and_a_good_one_keeps_the_incident(hall):
+    heard, good = hall.subscriber, hall.config.read_text()
+    with Daemon(hall.config) as daemon:
+        heard.wait("forecast/rack/A2")
+        set_key(hall.config, "sla", "limit", "25")
+        daemon.reload()
+        hall.agent_problem("old configuration keeps running")
+        hall.assert_warns()
+        incident = heard.wait("alert/sla", severity="page").payload["incident"]
+
+        hall.config.write_text(good)
+        without_rack(hall.config, "A2")
+        start = len(heard.heard)
+        daemon.reload()
+        daemon.wait_log("reloaded sim: 3 racks")
+        heard.wait("alert/agent", active=False, start=start)
+        heard.wait("alert/sla", lambda alert: "A2" not in alert["racks"], start)
+        wait_for(lambda: "forecast/rack/A2" not in retained(hall.broker.port))
+        assert {(each.payload["severity"], each.payload["incident"]) for each in heard.on("alert/sla", start)} == {
+            ("page", incident)
+        }
+        assert {each.payload["state"] for each in heard.on("event/", start)} <= {"stopped"}
+
+        assert daemon.stop() == 0
+        without_rack(hall.config, "A1")
+        daemon.start()
+        wait_for(lambda: "forecast/rack/A1" not in retained(hall.broker.port))
+        assert len([topic for topic in retained(hall.broker.port) if topic.startswith("forecast/rack/")]) == 2
+
+
+def test_a_wrong_password_is_named_and_never_shown_and_a_reload_mends_it(hall, tmp_path):
+    with contextlib.ExitStack() as stack:
+        broker = stack.enter_context(Broker(tmp_path, guarded=guarded_listener(tmp_path)))
+        heard = stack.enter_context(Subscriber(broker.port))
+        settings = {"port": broker.guarded_port, "username": '"hall"', "password": '{ file = "password" }'}
+        settings |= {"ca_file": '"ca.pem"', "cert_file": '"client.pem"', "key_file": '"client.key"'}
+        for key, value in settings.items():
+            set_key(hall.config, "mqtt", key, value)
+        (tmp_path / "password").write_text(f"not-{PASSWORD}\n")
+        daemon = stack.enter_context(Daemon(hall.config))
+        daemon.wait_log("refused the login")
+        (tmp_path / "password").write_text(PASSWORD)
+        daemon.reload()
+        heard.wait("alert/sla", state="ok")
+        assert daemon.stop() == 0
+    stored = [path.read_bytes() for path in hall.state_dir.glob("*.db*")]
+    assert PASSWORD.encode() not in b"".join([daemon.log.encode(), *stored, *(each.raw for each in heard.heard)])
