@@ -10,7 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..adapters.errors import InputError
+from ..agent.frame import Floats
 from .faults import Fault
 from .modbus_server import CracRegisters, ModbusConnection, site_points
 from .room import Room
@@ -30,6 +33,7 @@ class Wiring:
     modbus_port: int = 0  # the first CRAC's; the others follow
     snmp_port: int = 0
     mqtt_port: int = 1883
+    mqtt_protocol: str = "auto"
     pdus_per_rack: int = 2  # they share its power, and the first has its inlet probe
     status_s: float = 1.0
     analog_s: float = 5.0
@@ -71,6 +75,11 @@ class LiveRoom:
             yield
 
     @property
+    def inlets_c(self) -> Floats:
+        """As the probes read now."""
+        return np.array(self.row[: 2 * self.room.spec.racks : 2])
+
+    @property
     def site_toml(self) -> str:
         wiring = self.wiring
         tables: dict[str, Any] = site_tables(self.room.spec, self.room.layout)
@@ -89,7 +98,7 @@ class LiveRoom:
             }
             for name, (position, feed) in self._pdus.items()
         ]
-        mqtt = {"host": HOST, "port": wiring.mqtt_port}
+        mqtt = {"host": HOST, "port": wiring.mqtt_port, "protocol": wiring.mqtt_protocol}
         poll = {"status_s": wiring.status_s, "analog_s": wiring.analog_s}
         return as_toml(
             {"site": tables["site"], "sla": tables["sla"], "mqtt": mqtt, "poll": poll} | tables | {"pdu": pdus}

@@ -1,0 +1,121 @@
+"""`rackcast-sim demo`: train models, then show the real daemon warning of a CRAC stop in a simulated room."""
+
+import argparse
+import asyncio
+import contextlib
+import signal
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from ...artifacts.bundle import read_bundle
+from ..demo.programs import Subscriber, embedded_broker, failure, started
+from ..demo.story import STOPPED_UNIT, comparison, watch_a_stop
+from ..events import sprinkled_stops
+from ..live import LiveRoom, Wiring
+from ..load import DAY_S
+from ..recording import record
+from ..room import Room
+from ..site_file import write_site_file
+from ..spec import DEMO
+
+TRAINING_DAYS, TRAINING_STOPS = 5, 16
+PAST_S = 7200
+BUDGET_S = 170
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--minutes", type=int, choices=range(1, 31), metavar="N", help="to watch after the stop")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the site file, history, models and logs here")
+
+
+def _say(line: str) -> None:
+    print(f"      {line}", flush=True)
+
+
+def _stage(number: int, doing: str) -> None:
+    print(f"\n[{number}/5] {doing}", flush=True)
+
+
+async def _run(log: Path, program: str, *words: object) -> None:
+    """Run a command to its end, and show that it is still going."""
+    async with started(log, program, *words) as process:
+        ticks = 0
+        while process.poll() is None:
+            await asyncio.sleep(0.1)
+            if (ticks := ticks + 1) % 50 == 0:
+                _say(f"{program} {words[0]}: {ticks // 10} s")
+    if process.returncode:
+        raise failure(f"`{program} {words[0]}` failed", log)
+
+
+async def _train(folder: Path) -> None:
+    _stage(
+        1, f"Simulating {TRAINING_DAYS} days of {DEMO.racks} racks and {DEMO.cracs} CRACs, with {TRAINING_STOPS} stops"
+    )
+    room, config, history = Room(DEMO), folder / "site.toml", folder / "history.csv"
+    room.schedule(*sprinkled_stops(room, TRAINING_DAYS * DAY_S, TRAINING_STOPS))
+    write_site_file(config, room.site_toml, beside=history)
+    record(room, history, TRAINING_DAYS * DAY_S)
+    _stage(2, "Training a CRAC-stop model (compiled trees) and an aisle forecaster (int8 ONNX)")
+    options = ["--config", config, "--out", folder / "models", "--aisle-model", "onnx"]
+    await _run(folder / "train.log", "rackcast-export", "train", *options, history)
+    for name in ("stop", "aisle"):
+        if not (folder / "models" / name).is_dir():
+            raise failure(f"training gave no {name} model", folder / "train.log")
+        manifest = read_bundle(folder / "models" / name).manifest
+        _say(f"{name} model: {manifest.method}, served as {manifest.model.precision}")
+
+
+async def _demo(folder: Path, minutes: int | None) -> bool:
+    began, config, log = time.monotonic(), folder / "site.toml", folder / "daemon.log"
+    async with contextlib.AsyncExitStack() as stack:
+        port = await stack.enter_async_context(embedded_broker())
+        await _train(folder)
+
+        _stage(3, "Starting the room behind Modbus and SNMP, and `rackcast run`, with an embedded MQTT broker")
+        # A job that began in the last minutes would move the crossing out of the time that the demo has.
+        room = Room(replace(DEMO, load_steps_per_day=0), start=time.time() // 60 * 60 - PAST_S)
+        record(room, folder / "recent.csv", PAST_S)
+        wiring = Wiring(state_dir=folder / "state", models_dir=folder / "models", mqtt_port=port, mqtt_protocol="3.1.1")
+        live, heard = LiveRoom(room, wiring), Subscriber()
+        await stack.enter_async_context(live.serving())
+        write_site_file(config, live.site_toml)
+        await _run(log, "rackcast", "history", "--config", config, "--seed", folder / "recent.csv")
+        await stack.enter_async_context(heard.listening(port, f"rackcast/{DEMO.name}/"))
+        daemon = await stack.enter_async_context(started(log, "rackcast", "run", "--config", config))
+
+        aisle, deadline = f"forecast/aisle/{room.layout.aisle_ids[0]}", time.monotonic() + 70
+        while heard.latest("alert/sla").get("state") != "ok" or "onnx" not in heard.latest(aisle).get("basis", ()):
+            if daemon.poll() is not None or time.monotonic() > deadline:
+                raise failure("the daemon did not report a calm room with its aisle model", log)
+            await asyncio.sleep(0.1)
+        forecast = heard.latest(aisle)
+        in_15_c = forecast["c"][forecast["minutes"].index(15)]
+        _say(f"alert/sla: ok; hottest inlet {live.inlets_c.max():.1f} °C, limit {DEMO.limit_c:g} °C")
+        _say(
+            f"{aisle}: {forecast['now_c']:.1f} °C now, {in_15_c:.1f} °C in 15 minutes ({' + '.join(forecast['basis'])})"
+        )
+        await asyncio.sleep(2.3)
+
+        minutes = minutes or (2 if time.monotonic() - began + 120 < BUDGET_S else 1)
+        _stage(4, f"Stopping {STOPPED_UNIT}, and watching for {60 * minutes} s in real time")
+        outcome = await watch_a_stop(live, heard, minutes, _say)
+        if not outcome.forecasts:
+            raise failure("the daemon did not report the stop", log)
+
+    _stage(5, "The forecast made at the stop, beside what happened (hottest racks, °C)")
+    for line in comparison(room.rack_ids, outcome):
+        _say(line)
+    ahead, verdict = outcome.verdict()
+    print(f"\n{verdict}\nThe room is simulated. The demo took {time.monotonic() - began:.0f} s.")
+    return ahead
+
+
+def main(args: argparse.Namespace) -> int:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
+    with tempfile.TemporaryDirectory(prefix="rackcast-demo-") as scratch:
+        return 0 if asyncio.run(_demo(args.keep or Path(scratch), args.minutes)) else 1
