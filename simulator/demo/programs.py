@@ -79,13 +79,15 @@ class Subscriber:
         def keep(topic: str, payload: dict[str, Any]) -> None:
             self.topics.setdefault(topic, []).append(payload)
 
+        def on_connect(client: Client, *_: Any) -> None:
+            client.subscribe([(prefix + topics, 0) for topics in ("event/#", "alert/#", "forecast/#")])
+
         def on_message(_client: Client, _data: None, message: MQTTMessage) -> None:
             payload = json.loads(message.payload or "{}") | {"heard": time.monotonic()}
             loop.call_soon_threadsafe(keep, message.topic.removeprefix(prefix), payload)
 
         client = Client(CallbackAPIVersion.VERSION2)
-        filters = [(prefix + topics, 0) for topics in ("event/#", "alert/#", "forecast/#")]
-        client.on_connect, client.on_message = lambda *_: client.subscribe(filters), on_message
+        client.on_connect, client.on_message = on_connect, on_message
         client.connect_async(HOST, port)
         client.loop_start()
         try:
