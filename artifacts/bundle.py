@@ -36,8 +36,7 @@ class Bundle:
     def open(self) -> Predictor:
         """Load the model into this process, and rerun its check vectors."""
         manifest, model = self.manifest, self.manifest.model
-        for name in manifest.sha256:
-            self.file(name)
+        files = {name: self.file(name) for name in manifest.sha256}
         name = model.files.get(platform.machine()) or model.files.get(ANY_ARCHITECTURE)
         if name is None:
             raise BundleError(
@@ -49,6 +48,7 @@ class Bundle:
         if runtime.outputs != model.outputs:
             raise BundleError(f"the model gives {runtime.outputs} outputs; the manifest says {model.outputs}")
         predictor = Predictor(manifest.features, manifest.target, runtime)
+        predictor.extra_files = {n: files[n] for n in files.keys() - {CHECKS_FILE, *model.files.values()}}
         self._rerun_checks(predictor)
         return predictor
 

@@ -34,6 +34,7 @@ class Predictor:
     def __init__(self, features: Sequence[Feature], target: Target, function: Function) -> None:
         self.columns = Columns(features)
         self.function = function
+        self.extra_files: dict[str, bytes] = {}  # whatever else its bundle holds
         factor, shift = conversion("inlet_c", target.unit, difference=target.measured_from != "zero")
         self._gain, self._bias = target.scale / factor, (target.offset - shift) / factor
         self._temperatures = slice(-1 if target.spread else None)

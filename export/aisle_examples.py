@@ -42,26 +42,27 @@ def aisle_examples(
     minutes: Sequence[int],
     most_rows: int,
     cut_short: float = 0.0,
+    since: float = -np.inf,
 ) -> AisleExamples:
     """`cut_short` is the share of moments that see only part of their past, as a gateway does after a start."""
-    inputs, random = AisleInputs(site, features), np.random.default_rng(0)
+    inputs, (random, cuts) = AisleInputs(site, features), np.random.default_rng(0).spawn(2)
     aisles = len(inputs.aisles.names)
-    kept = most_rows / (aisles * sum(len(period.first_rows) for period in periods))
+    kept = most_rows / (aisles * max(sum((period.times[period.first_rows] >= since).sum() for period in periods), 1))
     parts = []
     for period in periods:
         steady_minutes = _steady_minutes(period)
-        rows = period.first_rows[steady_minutes[period.minute_of_row[period.first_rows]] >= min(minutes)]
-        rows = rows[random.random(len(rows)) < kept]
+        rows = period.first_rows[(random.random(len(period.first_rows)) < kept)]
+        rows = rows[(steady_minutes[period.minute_of_row[rows]] >= min(minutes)) & (period.times[rows] >= since)]
         at = period.minute_of_row[rows]
-        seen = np.expm1(random.random(len(at)) * np.log(inputs.reach_minutes + 1)).astype(np.intp)
-        since = np.where(random.random(len(at)) < cut_short, np.maximum(at - seen, 0), 0)
+        seen = np.expm1(cuts.random(len(at)) * np.log(inputs.reach_minutes + 1)).astype(np.intp)
+        began = np.where(cuts.random(len(at)) < cut_short, np.maximum(at - seen, 0), 0)
         means = inputs.series(functools.cache(period.by_minute))
         now = inputs.series(lambda signal, period=period, rows=rows: getattr(period.frames, signal)[rows])
         hottest_c = inputs.aisles.hottest(period.frames.inlet_c)
         due = np.where(steady_minutes[at, None] >= minutes, period.times[rows, None] + np.multiply(minutes, 60), -1.0)
         later_c = period.value_at(hottest_c, due, _LONGEST_GAP_S).transpose(0, 2, 1).reshape(-1, len(minutes))
         times = np.repeat(period.times[rows], aisles)
-        parts.append((inputs.rows(means, now, at, since), hottest_c[rows].ravel(), later_c, times))
+        parts.append((inputs.rows(means, now, at, began), hottest_c[rows].ravel(), later_c, times))
     return AisleExamples(*map(np.concatenate, zip(*parts, strict=True)))
 
 

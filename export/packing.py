@@ -60,7 +60,9 @@ class Draft:
 
     def predictor(self) -> Predictor:
         features = self.manifest.features
-        return Predictor(features, self.manifest.target, self.built.open(len(features)))
+        predictor = Predictor(features, self.manifest.target, self.built.open(len(features)))
+        predictor.extra_files = self.extra_files
+        return predictor
 
 
 def require_replaceable(folder: Path) -> None:

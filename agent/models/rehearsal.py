@@ -9,6 +9,7 @@ from ..learned import StopSituation
 from ..replay import replay
 from ..site import Site
 from ..thermal.constants import Constants
+from ..windows import Windows
 
 
 class _Recorder:
@@ -25,7 +26,7 @@ class _Recorder:
     def observe(self, now: float, frame: Frame, cooling_changed: bool, in_incident: bool) -> None:
         self.cooling_changed = cooling_changed
 
-    def forecast_aisles(self, *_: object) -> None:
+    def forecast_aisles(self, now: float, frame: Frame, windows: Windows) -> None:
         return None
 
     def constants(self) -> None:

@@ -97,9 +97,18 @@ NUMBERS: dict[str, Callable[[Stop], Floats | float]] = {
     "physics_offset_change_c": lambda s: _against_room(s.situation.physics.c),
     "physics_band_change_c": lambda s: s.situation.physics.high_c - s.situation.physics.c,
 }
-UNIT_SETS: dict[str, Callable[[StopSituation], Flags]] = {
-    "stopped_units": lambda situation: situation.blowing_before & ~situation.blowing,
-    "cooling_units": lambda situation: situation.cooling,
+
+
+def _stopped(situation: StopSituation) -> Flags:
+    return situation.blowing_before & ~situation.blowing
+
+
+# Categories that are the same for every rack.
+LABELS: dict[str, Callable[[Layout, StopSituation], str]] = {
+    "event_label": lambda _, situation: "stop" if _stopped(situation).any() else "chiller",
+    "stopped_units": lambda layout, situation: layout.names(_stopped(situation)),
+    "units_left_label": lambda _, situation: str(situation.cooling.sum()),
+    "stop_label": lambda layout, situation: f"{layout.names(_stopped(situation))}/{situation.cooling.sum()}",
 }
 RACK_NAMES: dict[str, Callable[[Site], list[str | None]]] = {
     "rack": lambda site: [rack.id for rack in site.racks],
@@ -116,8 +125,8 @@ class StopInputs:
         """[racks × minutes, features], stored a column at a time."""
         stop = Stop(self.layout, situation)
         table = np.empty((len(self._makers), *situation.physics.c.shape))
-        for column, maker in zip(table, self._makers, strict=True):
-            column[...] = maker(stop)
+        for column, maker in enumerate(self._makers):
+            table[column] = maker(stop)
         return table.reshape(len(table), -1).T
 
 
@@ -127,12 +136,12 @@ def _maker(site: Site, feature: Feature) -> Callable[[Stop], Floats | float]:
         raise BundleError(f"a stop model has no window, and `{feature.label}` needs one")
     if name in NUMBERS:
         return NUMBERS[name]
-    if name in UNIT_SETS:
-        return lambda stop: feature.codes([stop.layout.names(UNIT_SETS[name](stop.situation))])
+    if name in LABELS:
+        return lambda stop: feature.codes([LABELS[name](stop.layout, stop.situation)])
     if name in RACK_NAMES:
         codes = feature.codes(RACK_NAMES[name](site))[:, None]
         return lambda _: codes
     moment = "before" if name.startswith("before.") else "frame"
     if reading := site_signal(site, name.removeprefix("before.")):
         return lambda stop: reading(lambda signal: getattr(getattr(stop.situation, moment), signal))
-    raise unknown_signal(name, (*NUMBERS, *UNIT_SETS, *RACK_NAMES, *ROOM_SIGNALS))
+    raise unknown_signal(name, (*NUMBERS, *LABELS, *RACK_NAMES, *ROOM_SIGNALS))

@@ -13,10 +13,15 @@ from ..packing import Draft, require_replaceable, write_bundle
 from ..periods import load_periods
 from ..training import aisle
 from ..training.lessons import CannotLearn, Job
+from ..training.published_stop import GRANULARITIES, train_published_stop
 from ..training.stop import train_stop
 
+STOP_TRAINERS = {"residual": train_stop, "published": train_published_stop}
 # Each trainer's bundle goes into the folder of its name.
-TRAINERS: dict[str, Callable[[Job], Draft]] = {"stop": train_stop, "aisle": aisle.train_aisle}
+TRAINERS: dict[str, Callable[[Job], Draft]] = {
+    "stop": lambda job: STOP_TRAINERS[job.options.stop_model](job),
+    "aisle": aisle.train_aisle,
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,6 +34,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="auto",
         help="auto (the default) trains the trees and the network, and keeps the better",
     )
+    parser.add_argument("--stop-model", choices=STOP_TRAINERS, default="residual", help="default: residual, our own")
+    parser.add_argument(
+        "--granularity",
+        choices=("auto", *GRANULARITIES),
+        default="auto",
+        help="of the published stop model; auto (the default) tries all five, and keeps the best",
+    )
+    parser.add_argument("--keep-losers", action="store_true", help="write a model that loses to its baseline too")
     add_import_options(parser)
     parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="history; files may be separate periods")
 

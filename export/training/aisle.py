@@ -18,7 +18,7 @@ from ..packing import Built, Draft
 from ..tables import table
 from ..trees.building import build_trees, require_equal
 from ..trees.forest import from_lightgbm, side_by_side
-from .lessons import CannotLearn, Job, band_of, boost, feature, outputs_of, time_folds, with_ranges
+from .lessons import CannotLearn, Job, band_of, boost, feature, outputs_of, require_win, time_folds, with_ranges
 
 MINUTES = (5, 15, 30, 60)
 LEAST_MOMENTS = 60
@@ -113,8 +113,7 @@ def train_aisle(job: Job) -> Draft:
     errors_c[best], persistence_c = _mean_error(misses_c), _mean_error(examples.change_c)
     scores = [("persistence", *persistence_c), *((name, *errors_c[name]) for name in errors_c)]
     job.say(table(("cross-validated MAE, °C", *(f"{minute} min" for minute in minutes)), scores))
-    if not errors_c[best][at_15] < persistence_c[at_15]:
-        raise CannotLearn(f"no model beats persistence at {SCORED_MINUTE} minutes on this history")
+    require_win(job, errors_c[best][at_15], {"persistence": persistence_c[at_15]})
     manifest = Manifest(
         kind="aisle",
         method=f"{learner.name} on recent changes",

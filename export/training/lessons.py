@@ -35,6 +35,15 @@ class Job:
     say: Callable[[str], None]
 
 
+def require_win(job: Job, error_c: float, baselines_c: dict[str, float]) -> None:
+    for name, baseline_c in baselines_c.items():
+        if not error_c < baseline_c:
+            cause = f"its error of {error_c:.3f} °C does not beat {name}, at {baseline_c:.3f} °C"
+            if not job.options.keep_losers:
+                raise CannotLearn(cause)
+            job.say(f"Kept for comparison only: {cause}.")
+
+
 def feature(signal: str, **fields: Any) -> Feature:
     """In our own unit."""
     return Feature(signal=signal, unit=unit_of(signal), **fields)

@@ -1,0 +1,69 @@
+"""`rackcast-export evaluate`"""
+
+import argparse
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ...adapters.errors import InputError
+from ...agent.models.ledger import Ledger
+from ...agent.models.loading import load_bundles
+from ...agent.site import Site, load_site
+from ..evaluation.aisle import evaluate_aisles
+from ..evaluation.metrics import score_table
+from ..evaluation.stop import evaluate_stops
+from ..importing import add_import_options
+from ..periods import Period, load_periods
+
+# Each scores the models of one kind, by name, on what happened from a time on. A score is any msgspec Struct.
+Evaluator = Callable[[Site, Sequence[Period], Mapping[str, Any], float], list[Any]]
+EVALUATORS: dict[str, Evaluator] = {"stop": evaluate_stops, "aisle": evaluate_aisles}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, required=True, help="the site file")
+    parser.add_argument("--models", type=Path, metavar="DIR", help="a bundle or a folder of them; default: models_dir")
+    parser.add_argument(
+        "--last",
+        type=_share,
+        default=1.0,
+        metavar="PERCENT",
+        help="score only the last so many percent of the rows; earlier ones still fill the models' windows",
+    )
+    parser.add_argument("--json", action="store_true", help="print the scores as JSON, by kind")
+    add_import_options(parser)
+    parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="history that the models have not seen")
+
+
+def _share(text: str) -> float:
+    if not 1 <= (percent := float(text.removesuffix("%"))) <= 100:
+        raise argparse.ArgumentTypeError("give a percentage from 1 to 100, such as 20")
+    return percent / 100
+
+
+def main(args: argparse.Namespace) -> int:
+    site = load_site(args.config)
+    if (models_dir := args.models or site.hall.models_dir) is None:
+        raise InputError("give --models, or set models_dir in the site file")
+    loaded, refused = load_bundles(site, models_dir, Ledger(None))
+    for name, problem in refused.items():
+        print(f"rackcast-export: {name}: {problem}", file=sys.stderr)
+    if not loaded:
+        raise InputError(f"{models_dir}: there is no bundle to score")
+    periods = load_periods(args.files, site, args)
+    times = np.sort(np.concatenate([period.times for period in periods]))
+    since = float(times[min(round(len(times) * (1 - args.last)), len(times) - 1)])
+    scores = {}
+    for kind, evaluate in EVALUATORS.items():
+        if models := {each.name: each.model for each in loaded if each.bundle.manifest.kind == kind}:
+            scores[kind] = evaluate(site, periods, models, since)
+    if args.json:
+        print(msgspec.json.encode(scores).decode())
+    else:
+        nothing = "This history has nothing to score them on."
+        print("\n\n".join(f"{kind} models\n{score_table(rows) if rows else nothing}" for kind, rows in scores.items()))
+    return 0 if any(scores.values()) and not refused else 1

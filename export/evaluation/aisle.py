@@ -1,0 +1,47 @@
+"""Score aisle models beside persistence."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ...agent.frame import Floats
+from ...agent.learned import Outlook
+from ...agent.models.aisle import AisleModel
+from ...agent.site import Site
+from ..aisle_examples import AisleExamples, aisle_examples
+from ..periods import Period
+from .metrics import Score, scores_of
+
+_MOST_ROWS = 200_000
+
+
+def evaluate_aisles(
+    site: Site, periods: Sequence[Period], models: Mapping[str, AisleModel], since: float
+) -> list[Score]:
+    """Every model is scored on the same moments. Where one hands over, it gets persistence's error."""
+    scores: dict[tuple[int, str], Score] = {}
+    for name, model in models.items():
+        minutes = model.manifest.target.minutes
+        examples = aisle_examples(site, periods, model.manifest.features, minutes, _MOST_ROWS, since=since)
+        outlook, served = _answers(model, examples, len(site.aisles))
+        for column, minute in enumerate(minutes):
+            truth_c = np.where(examples.now_c == examples.now_c, examples.later_c[:, column], np.nan)
+            if not np.isfinite(truth_c).any():
+                continue
+            c = np.where(served, outlook.c[:, column], examples.now_c)
+            band = (outlook.low_c[:, column], outlook.high_c[:, column])
+            when = f"{minute} min ahead"
+            scores.setdefault((minute, ""), scores_of("persistence", when, truth_c, examples.now_c))
+            scores[minute, name] = scores_of(name, when, truth_c, c, band, served)
+    return [scores[key] for key in sorted(scores)]
+
+
+def _answers(model: AisleModel, examples: AisleExamples, aisles: int) -> tuple[Outlook, np.ndarray]:
+    """Int8 depends on what else is in the batch, so it is run one moment at a time, as on the gateway."""
+    size = aisles if model.manifest.model.precision == "int8" else 256
+    curves: Floats = np.empty((3, *examples.later_c.shape))
+    served = np.empty(len(examples.raw), bool)
+    for rows in (slice(first, first + size) for first in range(0, len(served), size)):
+        answer = model.answer(examples.raw[rows], examples.now_c[rows])
+        curves[:, rows], served[rows] = (answer.outlook.c, answer.outlook.low_c, answer.outlook.high_c), answer.served
+    return Outlook(*curves), served
