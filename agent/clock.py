@@ -38,7 +38,8 @@ class Moment(msgspec.Struct, frozen=True):
 class Clock:
     """`now()` is steady: the wall time at start plus the time since. Adding `wall_offset_s` gives the wall time."""
 
-    def __init__(self) -> None:
+    def __init__(self, trusted: bool = False) -> None:
+        self.trusted = trusted  # it counts as synchronised with no time service, as a good real-time clock allows
         self._boot = boot_id()
         self._origin_s = time.time() - uptime_s()
         self.wall_offset_s = 0.0
@@ -51,7 +52,7 @@ class Clock:
     def check(self) -> float:
         """Look at the wall clock, and return the seconds by which it has stepped since the last look."""
         before, wall_s, after = self.now(), time.time(), self.now()
-        self.synchronised = wall_s > _EARLIEST_WALL_S and kernel_synchronised()
+        self.synchronised = wall_s > _EARLIEST_WALL_S and (self.trusted or kernel_synchronised())
         step_s = wall_s - after - self.wall_offset_s
         # Losing the processor between the readings would look like a step.
         if abs(step_s) < STEP_S or after - before > STEP_S / 10:

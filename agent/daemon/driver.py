@@ -14,6 +14,7 @@ from .problems import Problems
 log = logging.getLogger(__name__)
 
 LONGEST_STEP_S = 9.0
+SLOW_DEVICE_S = 0.5  # how long the first step waits, after the first round, for devices that have not answered
 
 
 class Driver:
@@ -35,14 +36,26 @@ class Driver:
     def deliver(self, poll: Poll) -> None:
         self.polled_at = now = self._clock.now()
         self._polls[poll.device, poll.schedule] = now, poll
-        if urgent := self.engine.take(now, poll):
-            self.step()
+        urgent = self.engine.take(now, poll)
+        if self._unheard:
+            self._unheard.discard(poll.device)
+            if not self._unheard:
+                self._step()
+        elif urgent:
+            self._step()
         if poll.schedule == "analog" or (urgent and (poll.device, "analog") not in self._polls):
             if status := self._polls.get((poll.device, "status")):
                 poll = Poll(poll.device, poll.schedule, status[1].values | poll.values, poll.problem)
             self.outlet.send(self.engine.telemetry(now, poll))
 
-    def step(self) -> None:
+    def round_done(self) -> None:
+        if self._unheard:
+            self._hold_until = min(self._hold_until, self._clock.now() + SLOW_DEVICE_S)
+        else:
+            self._step()
+
+    def _step(self) -> None:
+        self._unheard.clear()
         self._stepping = True
         self._tried_at = now = self._clock.now()
         try:
@@ -70,13 +83,14 @@ class Driver:
 
     def step_if_overdue(self) -> None:
         """Readings go stale, and alerts repeat, even if polling has stalled."""
-        if self._clock.now() - self._tried_at > min(self.site.poll.analog_s + 1.0, LONGEST_STEP_S):
-            self.step()
+        usual = self._tried_at + min(self.site.poll.analog_s + 1.0, LONGEST_STEP_S)
+        if self._clock.now() > (self._hold_until if self._unheard else usual):
+            self._step()
 
     def report(self, source: str, problem: str | None) -> None:
         self.engine.report(source, problem)
-        if self._started and not self._stepping:
-            self.step()
+        if self._started and not (self._stepping or self._unheard):
+            self._step()
 
     def read_clock(self) -> None:
         if step_s := self._clock.check():
@@ -100,6 +114,9 @@ class Driver:
 
     def _adopt(self, engine: Engine) -> None:
         self.engine = engine
+        # With half of the first round in, the room would seem blind and an open incident would lose its onset.
+        self._unheard = {device.id for device in self.site.devices} - {device for device, _ in self._polls}
+        self._hold_until = self._clock.now() + LONGEST_STEP_S
         self.read_clock()
         for source, problem in self._problems.current.items():
             engine.report(source, problem)

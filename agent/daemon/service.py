@@ -11,8 +11,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-from msgspec.structs import replace
-
 from ...adapters import systemd
 from ...adapters.errors import InputError
 from ...adapters.mqtt.link import Link
@@ -48,7 +46,7 @@ class Service:
     def __init__(self, config: Path, site: Site) -> None:
         check_pollable(site)
         self._config, self._first_site = config, site
-        self._clock = Clock()
+        self._clock = Clock(site.hall.trust_clock)
         self.problems = Problems()
         self._checkpoints = Checkpoints(site.hall.state_dir, self._clock, self.problems)
         self._archive = Archive(site, self._clock, self.problems)
@@ -109,17 +107,7 @@ class Service:
         self._spawn("link", self._link.run())
 
     def _poll(self) -> None:
-        async def poll(site: Site) -> None:
-            try:
-                await poll_forever(site, self.driver.deliver, self.driver.step)
-            except InputError as error:
-                if not site.traps:
-                    raise
-                self.problems.report("traps", f"polling goes on without them: {error}")
-                await poll(replace(site, traps=None))
-
-        self.problems.report("traps", None)
-        self._spawn("polling", poll(self.driver.site))
+        self._spawn("polling", poll_forever(self.driver.site, self.driver.deliver, self.driver.round_done))
 
     async def _supervise(self) -> None:
         synchronised, status = self._clock.synchronised, ""
@@ -177,8 +165,9 @@ class Service:
     async def _apply(self, site: Site) -> None:
         before = self.driver.site
         learned = await self._load_models(site)
-        if site != before or "traps" in self.problems.current:
+        if site != before:
             await self._cancel("polling")  # first, as some devices take only one client
+            self._clock.trusted = site.hall.trust_clock
             self.driver.change_site(site)
             self._poll()
         self._use(learned)

@@ -20,7 +20,7 @@ from .recorder import Recorder
 
 def seed(store: HistoryStore, site: Site, path: Path) -> int:
     """Store the file's minutes that fall in the windows and are not stored already. Returns how many."""
-    clock, history = Clock(), HistoryFile(path)
+    clock, history = Clock(site.hall.trust_clock), HistoryFile(path)
     now = clock.now()
     recent = [(time_s, values) for time_s, values in history if 0 <= now - time_s < WINDOW_MINUTES * 60]
     if not recent:
