@@ -25,7 +25,7 @@ from .units import conversion
 
 UNKNOWN_POINTS = "points left out, as neither the site file nor the mapping names them"
 MOST_POINTS = 200_000
-_BAD_QUALITY = r"(?i)bad|fault|fail|error|offline|down|stale|unreliable|invalid|disabled|no.?sensor|comm"
+_BAD_QUALITY = r"(?i)bad|fault|fail|error|offline|down|stale|unreliable|invalid|disabled|no.?sensor|comm.*los"
 _GOOD_QUALITY = r"(?i)no.?(fault|error)"
 _NO_UNIT = ("", "-", "none", "no units", "no-units")
 
@@ -116,6 +116,8 @@ class _Table:
                 raise InputError(f'{place}, line {line}: "{printable(row[stamp.date])}" is not a date and time')
             self.report.add("rows without a time left out", place, any(row[column] for column in stamp.values))
         table = batch.with_columns(seconds=seconds, local=local & (not stamp.utc)).filter(seconds != NO_TIME)
+        if not self.mapping.timezone and table["local"].any():
+            raise InputError(f"{place}: its times have no time zone; give --timezone, such as Europe/Oslo or UTC")
         beyond = str(max(column for column, name in enumerate(heading) if name) + 1)
         if beyond in table.columns and (long := table.filter(pl.col(beyond).str.contains("^[0-9]"))).height:
             raise InputError(f"{place}, line {long['line'][0]}: more cells than headings; is a decimal comma unquoted?")
@@ -186,11 +188,7 @@ class _Table:
                 continue
             times, local = np.concatenate(group.times), np.concatenate(group.local)
             placed = slice(None)
-            if local.any():
-                if not self.mapping.timezone:
-                    raise InputError(
-                        f"{place}: its times have no time zone; give --timezone, such as Europe/Oslo or UTC"
-                    )
+            if self.mapping.timezone and local.any():
                 seconds = times.astype(np.int64)
                 seconds[local] = to_utc(seconds[local], self.mapping.timezone, place)
                 placed = seconds != NO_TIME
@@ -206,6 +204,5 @@ class _Table:
                         f"{place}, {example} is not a reading of {point.column}; {fix} in the mapping file"
                     )
                 self.report.add("unreadable cells blanked", f"{point.column} from {example}", count)
-                sparse = len(group.points) > 1 and 2 * blanks > len(values)
-                found.append(Series(point, place, times, values, len(group.points) > 1, sparse))
+                found.append(Series(point, place, times, values, len(group.points) > 1))
         return found

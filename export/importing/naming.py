@@ -8,9 +8,8 @@ from ...adapters.signals import CRAC_SIGNALS, RACK_SIGNALS
 from ...adapters.toml_tables import printable, suggestion
 from ...agent.site import Site
 from .mapping import PLACEHOLDER, Mapping, PointRule
-from .units import split_unit
+from .units import LONGEST_NAME, split_unit
 
-LONGEST_NAME = 300
 _AIR = "(air)?(temp|temperature)?"
 # What may follow a rack's or CRAC's id, less spaces and punctuation. A bare "temperature" could hang anywhere.
 _WORDINGS = {

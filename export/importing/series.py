@@ -21,7 +21,6 @@ class Series:
     times: Times
     values: Values  # NaN: the log says that there was no reading
     beside_others: bool = False  # it is one of several points in each row
-    sparse: bool = False  # its blank cells may mean "no change"
 
     def keep(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> None:
         self.times, self.values = self.times[rows], self.values[rows]
@@ -37,7 +36,7 @@ def in_order(parts: list[Series], report: Report) -> Series:
     if len(parts) > 1:
         places = " and ".join(list(dict.fromkeys(part.place for part in parts))[:3])
         times, values = (np.concatenate([getattr(part, name) for part in parts]) for name in ("times", "values"))
-        series = Series(series.point, places, times, values, series.beside_others, any(part.sparse for part in parts))
+        series = Series(series.point, places, times, values, series.beside_others)
     if (series.times[1:] > series.times[:-1]).all():
         return series
     series.keep(np.lexsort((series.values == series.values, series.times)))

@@ -1,5 +1,6 @@
 """CSV files and workbooks as tables of text, a batch of rows at a time."""
 
+import contextlib
 import csv
 import io
 import itertools
@@ -19,6 +20,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 BLOCK_CHARACTERS = 8 << 20
 HEAD_ROWS = 200
 MOST_COLUMNS = 50_000
+MOST_LINES_IN_CELL = 4
 MOST_WORKBOOK_BYTES = 2 << 30  # unpacked; a workbook is read whole
 
 
@@ -93,7 +95,7 @@ def _text(path: Path) -> Sheet:
             while block := file.read(BLOCK_CHARACTERS):
                 block += file.readline(BLOCK_CHARACTERS)
                 if '"' in block:
-                    block = _requoted(block, file, separator)
+                    block = _requoted(block, file, separator, path, line)
                 source = (heading + block).encode()
                 table = pl.read_csv(source, separator=separator, infer_schema=False, truncate_ragged_lines=True)
                 yield table.with_row_index("line", line), (raw.tell() - done) / size
@@ -102,12 +104,17 @@ def _text(path: Path) -> Sheet:
     return Sheet(str(path), (path.stem,), head, batches, point_is_decimal=separator == ",")
 
 
-def _requoted(block: str, rest: Iterator[str], separator: str) -> str:
+def _requoted(block: str, rest: Iterator[str], separator: str, path: Path, first_line: int) -> str:
     """Polars takes only strict quoting, and exports have stray quotes, such as the inch mark of a 19" rack."""
     lines, strict = io.StringIO(block), io.StringIO()
     writer = csv.writer(strict, delimiter=separator, lineterminator="\n")
-    for row in csv.reader(itertools.chain(lines, rest), delimiter=separator, skipinitialspace=True):
-        writer.writerow(row)
-        if lines.tell() == len(block):
-            break
-    return strict.getvalue()
+    reader, done = csv.reader(itertools.chain(lines, rest), delimiter=separator, skipinitialspace=True), 0
+    with contextlib.suppress(csv.Error):
+        for row in reader:
+            if reader.line_num - done > MOST_LINES_IN_CELL and any(c.count("\n") >= MOST_LINES_IN_CELL for c in row):
+                break
+            writer.writerow(row)
+            done = reader.line_num
+            if lines.tell() == len(block):
+                return strict.getvalue()
+    raise InputError(f"{path}, line {first_line + done}: a quote is opened and not closed")

@@ -13,6 +13,7 @@ MOST_CELLS = 3_000_000_000
 _STEPS_S = np.array([1, 2, 5, 10, 15, 20, 30, 60, 120, 180, 300, 600, 900, 1800, 3600])
 _LASTING = ("running", "standby", "setpoint_c")  # these may truly not change for months
 _FOR_GOOD = 2**32
+_JUDGED_SAMPLES = 20_000
 
 
 @dataclass(slots=True)
@@ -23,21 +24,26 @@ class Logged:
     interval_s: int | None  # None: only when its value changed
 
 
+def _even(times: Times) -> bool:
+    """Samples are evenly spaced, though the rate may change from one period to the next."""
+    gaps_s = np.diff(times[:_JUDGED_SAMPLES])
+    return len(gaps_s) > 1 and bool(np.mean(np.abs(gaps_s[1:] / gaps_s[:-1] - 1) < 0.25) >= 0.6)
+
+
 def how_logged(series: Series, mapping: Mapping) -> Logged:
     point = series.point
     stated = mapping.change_of_value if point.rule.change_of_value is None else point.rule.change_of_value
-    entries = np.flatnonzero(series.values == series.values) if series.sparse else slice(None)
-    gaps_s = np.diff(series.times[entries][:20_000])
-    interval_s = max(1, int(np.median(gaps_s))) if len(gaps_s) else 1
-    if stated is None:
-        # Samples are evenly spaced, though the rate may change from one period to the next.
-        even = len(gaps_s) > 1 and np.mean(np.abs(gaps_s[1:] / gaps_s[:-1] - 1) < 0.25) >= 0.6
-        repeats = np.diff(series.values[entries][:20_000]) == 0
-        stated = not even or (point.signal in _LASTING and not repeats.any())
-        # In a history file a blank is missing.
-        stated = stated and not (point.native and series.beside_others)
-    if stated and series.sparse:
-        series.keep(entries)  # pyright: ignore[reportArgumentType]
+    # In a history file a blank is missing. Elsewhere a row may hold only the points that were logged just then.
+    history_file = point.native and series.beside_others and not stated
+    present = series.values == series.values
+    patchy = stated or present.mean() < 0.5 or not _even(series.times)
+    if series.beside_others and not history_file and 0 < present.mean() < 1 and patchy:
+        series.keep(present)
+    if stated is None and not history_file:
+        never_repeats = np.diff(series.values[:_JUDGED_SAMPLES]).all()
+        stated = not _even(series.times) or (point.signal in _LASTING and never_repeats)
+    gaps_s = np.diff(series.times[:_JUDGED_SAMPLES])
+    interval_s = int(np.median(gaps_s)) if len(gaps_s) else 1
     return Logged(series, None if stated else interval_s)
 
 

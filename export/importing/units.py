@@ -5,6 +5,7 @@ import re
 from ...adapters.errors import InputError
 from ...artifacts.units import UNITS, unit_of
 
+LONGEST_NAME = 300
 # Our unit, a factor and a shift: theirs = ours * factor + shift.
 _UNITS = UNITS | {"MW": ("kW", 0.001, 0.0), "BTU/h": ("kW", 3412.142, 0.0), "ton": ("kW", 1 / 3.516853, 0.0)}
 _DEGREES = r"(?:[°º˚]|deg(?:rees?)?)?[ _.-]?"
@@ -30,8 +31,8 @@ def spelt_unit(text: str) -> str | None:
 
 
 def split_unit(name: str) -> tuple[str, str | None]:
-    """ "A1 inlet (°F)" -> ("A1 inlet", "F"). A lone letter is a unit only after a word for what it measures."""
-    found = _ENDING.fullmatch(name)
+    """Take the unit off a name. A lone letter is a unit only after a word for what it measures."""
+    found = len(name) <= LONGEST_NAME and _ENDING.fullmatch(name)
     if not found:
         return name, None
     if len(found[3] or "") == 1 and found[3].isalpha():

@@ -140,6 +140,13 @@ def test_devices_that_log_seconds_apart_share_rows_and_a_missed_sample_stays_mis
     assert columns["A2.inlet_c"][4:7] == ["20.5", "", "20.7"]
 
 
+def test_a_wide_table_whose_rows_hold_only_what_changed(importer):
+    rows = ["00:00Z,1,2,On", "01:30Z,,3,", "02:00Z,,,Off", "05:40Z,2,,", "06:00Z,,1,"]
+    export = "time,feed a,feed b,crac1 status\n" + "".join(f"2026-01-15 12:{row}\n" for row in rows)
+    columns = importer.columns(export, mapping='points."feed *" = "A1.power_kw"')
+    assert ("".join(columns["A1.power_kw"]), "".join(columns["crac1.running"])) == ("3344443", "1100000")
+
+
 def test_blanks_in_a_history_file_stay_blank(importer):
     rows = [(0, 20), (1, ""), (4, ""), (5, ""), (9, 21)]
     export = "time,A1.inlet_c,A2.inlet_c\n" + "".join(f"2026-01-15T12:0{m}:00Z,{c},22\n" for m, c in rows)
@@ -169,6 +176,7 @@ REFUSED = {
     "unknown codes": (CLEAN.replace(",0\n", ",2\n"), 'line 4: "2"', "`on` and `off`"),
     "headings change": (CLEAN + CLEAN.replace("A1", "A2"), "line 5", "headings change"),
     "unknown points": (CLEAN.replace("A1", "B7").replace("crac", "ahu"), "B7.inlet_c", "--mapping"),
+    "open quote": (CLEAN.replace("20.5", '"20.5') + CLEAN, "line 3", "quote"),
     "empty": ("", "no readings"),
     "not a table": (bytes(range(256)) * 9, "export.csv"),
     "not a workbook": ({"a.xlsx": CLEAN}, "not a workbook"),
