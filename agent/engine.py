@@ -14,6 +14,7 @@ from .alerts.equipment import Equipment, finding_of
 from .alerts.finding import Finding
 from .alerts.sla_watch import Circumstances, SlaWatch
 from .beat import Beat
+from .cooling.delivery import START_UP_S
 from .cooling.duty import Duty
 from .cooling.lineup import Lineup
 from .cooling.units import STATES, UNKNOWN, Units
@@ -21,13 +22,13 @@ from .forecast_messages import ForecastMessages
 from .forecaster import Forecaster, RackForecasts
 from .frame import Flags, Frame
 from .if_stopped import IfStoppedForecasts
-from .learned import Learned
+from .learned import Learned, Moment
 from .messages import CracEvent, Message, Problem, Telemetry
 from .readings import MISSED_POLLS
 from .senses import Senses
 from .site import Site
 from .stamper import Stamper
-from .thermal.constants import Constants
+from .thermal.constants import TYPICAL, Constants
 from .thermal.room import Room
 from .windows import Windows
 
@@ -45,14 +46,14 @@ class Engine:
         constants: Constants | None = None,
     ) -> None:
         units = max(len(site.cracs), 1)
-        self.site, self.learned = site, learned
+        self.site, self._learned, self._given_constants = site, learned, constants
         self.stamper = Stamper(seq or itertools.count(1))
         self.senses = Senses(site)
         self.windows = Windows(len(site.racks), units)
-        self.units = Units(units, len(site.racks))
-        self.duty = Duty(units)
-        self.room = Room(site, constants or Constants())
         self.sla = SlaWatch(site)
+        self.units = Units(units, self.sla.clock.limit_c)
+        self.duty = Duty(units)
+        self.room = Room(site, self._constants())
         self._beat = Beat(site.poll.analog_s)
         self.board = Board(self.stamper, self._beat)
         self._equipment = Equipment(site)
@@ -62,8 +63,26 @@ class Engine:
         self._reports: dict[str, str] = {}
         self._event_sent_at = np.full(len(site.cracs), -math.inf)
         self._forecasts_sent_at = -math.inf
+        self._estimates_sent = (-math.inf, False)  # when, and whether in an incident
         self._began_at = math.inf
         self._crossing = NO_CROSSING
+
+    @property
+    def learned(self) -> Learned | None:
+        return self._learned
+
+    @learned.setter
+    def learned(self, learned: Learned | None) -> None:
+        self._learned = learned
+        self._outdate_forecasts()
+
+    def _constants(self) -> Constants:
+        return self._given_constants or (self._learned.constants() if self._learned else None) or TYPICAL
+
+    def _outdate_forecasts(self) -> None:
+        self._if_stopped.outdate(self.units.state == UNKNOWN)
+        self._forecasts_sent_at = -math.inf
+        self._estimates_sent = (-math.inf, False)
 
     @property
     def frame(self) -> Frame:
@@ -86,7 +105,8 @@ class Engine:
         """Every retained topic that it publishes."""
         events = [f"event/crac/{crac.id}" for crac in self.site.cracs]
         forecasts = self._forecast_messages.rack_topics + self._forecast_messages.aisle_topics
-        return events + [f"alert/{alert}" for alert in ALERTS] + forecasts + self._if_stopped.topics
+        estimates = getattr(self.learned, "topics", list)()
+        return events + [f"alert/{alert}" for alert in ALERTS] + forecasts + self._if_stopped.topics + estimates
 
     def take(self, now: float, poll: Poll) -> bool:
         """Store a poll. True if it calls for a step at once."""
@@ -132,8 +152,7 @@ class Engine:
         room.update(now, frame, senses.fresh, units.lineup, units.delivery.swing_c, self.windows)
         self._forecaster.follow(now, frame, units.lineup)
         if lineup_changed or changed.any():
-            self._if_stopped.outdate(units.state == UNKNOWN)
-            self._forecasts_sent_at = -math.inf
+            self._outdate_forecasts()
         forecasts = self._foresee(now, new_inlets)
         if senses.inlet_seen_at.max() > -math.inf or not starting:
             refresh = "sla" if forecasts and self.board.is_active("sla") else None
@@ -143,6 +162,27 @@ class Engine:
             yield from self._forecasts(now, forecasts)
         if self.learned is not None:
             self.learned.observe(now, frame, lineup_changed, self.in_incident)
+            yield from self._estimates(now, self.learned)
+        if (constants := self._constants()) is not room.constants and not self.in_incident:
+            room.use(constants)
+            self._outdate_forecasts()
+
+    def _estimates(self, now: float, learned: Learned) -> Iterator[Message]:
+        sent_at, was_in_incident = self._estimates_sent
+        if self.room.lineup and (self._beat.forecast_is_due(now, sent_at) or was_in_incident != self.in_incident):
+            self._estimates_sent = (now, self.in_incident)
+            moment = Moment(
+                now=now,
+                frame=self.frame,
+                windows=self.windows,
+                cooling=self.units.lineup.cooling,
+                steady=self._is_settled and not (self.units.heard & (self.units.state == UNKNOWN)).any(),
+                in_incident=self.in_incident,
+                limit_c=self.sla.clock.limit_c,
+                stamper=self.stamper,
+                expires=self._beat.forecast_expires(now),
+            )
+            yield from getattr(learned, "estimates", Learned().estimates)(moment)
 
     def _events(self, now: float, changed: Flags) -> Iterator[Message]:
         for unit, crac in enumerate(self.site.cracs):
@@ -170,7 +210,8 @@ class Engine:
         if room.lineup is None:
             return None
         # Without a known loss of cooling, only a rise that is plain in the readings may lead to a warning.
-        suspect = self._cooling_lost or self.units.warming.is_sustained(now)
+        # A unit that has just taken over blows warm at first, which says nothing of where the room is going.
+        suspect = self._cooling_lost or (self.units.warming.is_sustained(now) and now - lineup.onset > START_UP_S)
         due = self._beat.forecast_is_due(now, self._forecasts_sent_at) or (new_inlets and self.in_incident)
         if not suspect:
             self._crossing = NO_CROSSING
@@ -193,11 +234,12 @@ class Engine:
         circumstances = Circumstances(
             inlet_c=self.frame.inlet_c,
             seen=self.senses.believable(self.sla.clock.limit_c),
-            has_probe=self.senses.has_probe,
+            has_probe=self.senses.has_probe(),
             fresh=fresh,
             interval_s=self._beat.interval_s,
             trend_c=self.units.warming.trend_c,
             cooling_lost=self._cooling_lost,
+            changed_s=now - self.units.lineup.onset,
             awaits_handover=self.duty.awaits_handover(now, self.units),
             in_maintenance=self._planned(now) == set(),
         )

@@ -64,9 +64,9 @@ class Forecaster:
         elapsed_s = now - change.at
         place = np.interp(elapsed_s, AHEAD_S, np.arange(len(AHEAD_S)))
         expected_c = change.physics_c @ np.maximum(1 - np.abs(np.arange(len(AHEAD_S)) - place), 0)
-        before = change.lineup.blowing
+        units = (lineup.blowing, lineup.cooling, change.lineup.blowing)
         situation = StopSituation(
-            now, supposed, elapsed_s, frame, change.frame, lineup.blowing, lineup.cooling, before, outlook, expected_c
+            now, supposed, elapsed_s, frame, change.frame, *units, outlook, expected_c, room.constants
         )
         if (refinement := learned.refine_stop(situation)) is None:
             return forecasts

@@ -1,9 +1,13 @@
 """What the engine asks of learned models. It runs the same with none."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any
 
 from .frame import Flags, Floats, Frame
+from .messages import Message
+from .stamper import Stamper
+from .thermal.constants import Constants
 from .windows import Windows
 
 
@@ -30,6 +34,7 @@ class StopSituation:
     blowing_before: Flags
     physics: Outlook  # every rack, minutes 1 to 30; NaN for a rack with no inlet reading
     physics_at_change_c: Floats  # per rack: what the energy balance said at the change for the present moment
+    constants: Constants  # those that the energy balance used
 
 
 @dataclass(slots=True)
@@ -48,15 +53,48 @@ class AisleRefinement(Refinement):
     minutes: tuple[int, ...]  # rising, and always with 15
 
 
-class Learned(Protocol):
+@dataclass(slots=True)
+class Moment:
+    """The room now, for models that publish topics of their own."""
+
+    now: float
+    frame: Frame
+    windows: Windows
+    cooling: Flags  # per CRAC: it moves air and removes heat
+    steady: bool  # every unit's state is known, and the room has settled since the last change
+    in_incident: bool
+    limit_c: Floats  # per rack
+    stamper: Stamper
+    expires: float
+
+    def head(self) -> dict[str, Any]:
+        """The fields that an `Expiring` payload starts with."""
+        return self.stamper.head(self.now) | {"valid_until": self.stamper.text(self.expires)}
+
+
+class Learned:
+    """As it stands it knows nothing. Loaded models override what they can answer."""
+
+    def constants(self) -> Constants | None:
+        """The room's fitted constants, the same object until they change."""
+
+    def topics(self) -> list[str]:
+        """The retained topics that `estimates` publishes."""
+        return []
+
+    def estimates(self, moment: Moment) -> Iterator[Message]:
+        """Called last in a step: once a minute, and at once when the cooling changes or an incident opens or closes."""
+        return iter(())
+
     def observe(self, now: float, frame: Frame, cooling_changed: bool, in_incident: bool) -> None:
         """Called on every engine step, to score earlier forecasts against what happened."""
 
-    def refine_stop(self, situation: StopSituation) -> Refinement | None: ...
+    def refine_stop(self, situation: StopSituation) -> Refinement | None:
+        """Called while cooling is lost, and for each if-stopped forecast."""
 
     def forecast_aisles(self, now: float, frame: Frame, windows: Windows) -> AisleRefinement | None:
         """Called only while the cooling is steady."""
 
     def problems(self) -> dict[str, str]:
         """Bundle name -> why it is refused or demoted, for `alert/agent`."""
-        ...
+        return {}

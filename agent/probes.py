@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from .columns import VOID
 from .frame import Flags, Floats, Indexes
 
 JUMP_C = 1.5  # between two samples
@@ -21,6 +20,7 @@ _PROBE = np.dtype(
         ("changed_at", float),
         ("room_then_c", float),
         ("repeats", float),
+        ("oddness", float),  # repeats while the other probes were changing
         ("liveliness", float),  # the share of samples that differed from the one before
         ("frozen", bool),
     ],
@@ -90,15 +90,16 @@ class ProbeScreen:
         probes["liveliness"][changed] += 0.05 * (1 / (1 + probes["repeats"][changed]) - probes["liveliness"][changed])
         probes["changed_at"][changed] = now
         probes["room_then_c"][changed] = self._room_c
-        probes["repeats"][changed] = 0
+        probes["repeats"][changed] = probes["oddness"][changed] = 0
         probes["frozen"][changed] = False
         probes["repeats"][same] += 1
         same = same[probes["repeats"][same] >= 4]
-        if len(same) and len(changed):
+        if len(same):
+            # A coarse probe in a calm room repeats itself too, but then so do most of the others.
+            probes["oddness"][same] = np.maximum(
+                probes["oddness"][same] + (1 if 3 * len(changed) > len(slots) else -2), 0
+            )
             still_s = now - probes["changed_at"][same]
             left_behind = np.abs(self._room_c - probes["room_then_c"][same]) > FROZEN_WHILE_ROOM_MOVED_C
-            out_of_character = probes["repeats"][same] * probes["liveliness"][same] > 30
-            probes["frozen"][same] |= (left_behind & (still_s > 120)) | (
-                out_of_character & (still_s > FROZEN_AFTER_S) & (len(changed) > len(same))
-            )
-        probes["frozen"][VOID] = False
+            out_of_character = (probes["oddness"][same] > 30) & (probes["liveliness"][same] > 0.3)
+            probes["frozen"][same] |= (left_behind & (still_s > 120)) | (out_of_character & (still_s > FROZEN_AFTER_S))

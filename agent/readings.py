@@ -44,7 +44,8 @@ class Readings:
         self._queued: dict[int, float | None] = {}
         self._run_states: dict[str, tuple[float | None, float | None, int]] = {}
         self._whole_kw = np.full(len(site.racks), np.nan)
-        self._meterless: set[str] = set()
+        self.unheard_probes = {pdu.id: pdu.rack for pdu in site.pdus if pdu.inlets}  # until each first answers
+        self._meterless: set[int] = set()  # the power slots of devices that turned out to have no meter
         self.is_polled = False
 
     def take(self, poll: Poll) -> bool:
@@ -57,10 +58,11 @@ class Readings:
         values = poll.values
         if values.keys() != slots.keys():
             slots.update({signal: self._slot_of(poll.device, signal) for signal in values.keys() - slots.keys()})
-            if poll.problem is None and poll.device in self._pdus and "power_kw" not in values:
-                self._meterless.add(poll.device)
+            if poll.problem is None and "power_kw" not in values and "power_kw" in slots:
+                self._meterless.add(slots.pop("power_kw"))
         if poll.problem is None:
             self.failures.pop(poll.device, None)
+            self.unheard_probes.pop(poll.device, None)
         else:
             self.failures[poll.device] = (self.failures.get(poll.device, (0, ""))[0] + 1, poll.problem)
         if poll.schedule == "status":
@@ -148,7 +150,7 @@ class Readings:
             values[slot] = np.nan if value is None else value
         values[VOID] = np.nan
         while self._meterless:
-            table["expected"][self._slot_of(self._meterless.pop(), "power_kw")] = False
+            table["expected"][self._meterless.pop()] = False
         fresh = table["fresh"].copy()
         table["fresh"] = False
         return values, fresh
@@ -166,7 +168,8 @@ class Readings:
             return feeds_kw[0]
         expected = self.slots["expected"][slots]
         measured_kw = np.nansum(feeds_kw, axis=0)
-        whole = ((feeds_kw == feeds_kw) == expected).all(axis=0) & (measured_kw > 0)
+        answered = (feeds_kw == feeds_kw) & (self.slots["misses"][slots] == 0)
+        whole = (answered == expected).all(axis=0) & (measured_kw > 0)
         self._whole_kw[whole] = measured_kw[whole]
         self.slots["share"][slots[:, whole]] = np.nan_to_num(feeds_kw[:, whole]) / measured_kw[whole]
         known = self._whole_kw == self._whole_kw

@@ -30,6 +30,7 @@ class Kept(NamedTuple):
     attribute: str
     along: Literal["racks", "cracs"] | None = None  # what its last axis runs over
     is_time: bool = False
+    holds_for_s: float | None = None  # dropped if older, or of unknown age
     fleeting: bool = False  # restored only to the same room, moments later
 
 
@@ -49,6 +50,7 @@ PARTS: dict[str, dict[str, Kept]] = {
         "predicted": Kept("sla.predicted"),
         "paged": Kept("sla.paged"),
         "over_s": Kept("sla.clock.over_s", "racks"),
+        "over_at": Kept("sla.clock.over_at", "racks", is_time=True, holds_for_s=120.0),
         "period": Kept("sla.clock.period"),
         "exceeded": Kept("sla.clock.exceeded", "racks"),
         "breached": Kept("sla.clock.breached", "racks"),
@@ -146,7 +148,8 @@ def _restoring(engine: "Engine", name: str, part: _Part, now: float, age_s: floa
     same_room = "lineup" in arrays and ids == {"racks": part.racks, "cracs": part.cracs}
     continues = same_room and age_s is not None and age_s < ROOM_HOLDS_FOR_S
     for key, kept in PARTS[name].items():
-        if continues or not kept.fleeting:
+        expired = kept.holds_for_s is not None and (age_s is None or age_s > kept.holds_for_s)
+        if (continues or not kept.fleeting) and not expired:
             default = np.asarray(attrgetter(kept.attribute)(engine))
             value = arrays[key] + shift_s if kept.is_time else arrays[key].copy()
             value = matched(value, kept.along, default) if kept.along else value

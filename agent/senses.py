@@ -19,11 +19,9 @@ class Senses:
         self.fresh = self.frame  # without what earlier steps already saw; only inlets, supply and return are told apart
         self.new_inlets = np.zeros(len(site.racks), bool)
         self.inlet_seen_at = np.full(len(site.racks), -np.inf)
-        self.has_probe = np.zeros(len(site.racks), bool)
         self.has_standby_code = np.zeros(len(self.frame.standby), bool)
         self._heard = np.zeros(len(site.racks), bool)
-        with_inlets = {pdu.rack for pdu in site.pdus if pdu.inlets}
-        self._polled_probe = np.array([rack.id in with_inlets for rack in site.racks], bool)
+        self._positions = {rack.id: position for position, rack in enumerate(site.racks)}
 
     def settle(self, now: float, cooling_lost: bool) -> None:
         readings = self.readings
@@ -34,7 +32,6 @@ class Senses:
         self.values = values
         self.new_inlets = fresh[probes].any(axis=0)
         self.inlet_seen_at[self.new_inlets] = now
-        self.has_probe |= self.new_inlets | (self._polled_probe & readings.is_polled)
         self.has_standby_code |= frame.standby == frame.standby
 
         def if_fresh(signal: str) -> Floats:
@@ -59,6 +56,13 @@ class Senses:
         probes = self.readings.columns.table("inlet_c")
         lost_c = hottest(np.where(np.isnan(self.values[probes]), self.readings.slots["value"][probes], np.nan))
         return (self.frame.inlet_c > limit_c) | ((self.frame.inlet_c == self.frame.inlet_c) & ~(lost_c > limit_c))
+
+    def has_probe(self) -> Flags:
+        """Racks that have given an inlet reading, or may have a probe on a device that has never answered."""
+        has_probe = self.inlet_seen_at > -np.inf
+        if self.readings.is_polled:
+            has_probe[[self._positions[rack] for rack in self.readings.unheard_probes.values()]] = True
+        return has_probe
 
     def dark_racks(self) -> Flags:
         """Racks that gave readings once and now give none."""

@@ -10,6 +10,7 @@ from ..thermal.grid import AHEAD_S
 # A late warning is worse than a false one, so after a loss of cooling the odds need not be even.
 WARN_AT_SDS = 0.35
 CLEAR_AT_SDS = 1.0
+CERTAIN_AT_SDS = 1.3
 
 
 class Crossing(NamedTuple):
@@ -17,6 +18,7 @@ class Crossing(NamedTuple):
     racks: Indexes  # soonest first, then hottest
     possible: bool  # too near to call off a warning
     peak_c: float | None
+    certain: bool = False  # even a cool reading of the forecast crosses
 
 
 NO_CROSSING = Crossing(None, np.zeros(0, np.intp), False, None)
@@ -45,4 +47,5 @@ def foresee(c: Floats, high_sd_c: Floats, limit_c: Floats, cooling_lost: bool) -
         return Crossing(None, NO_CROSSING.racks, False, peak_c)
     seconds = _seconds_to(over_c + WARN_AT_SDS * doubt_c)
     order = np.lexsort((-over_c.max(axis=1), seconds))[: np.isfinite(seconds).sum()]
-    return Crossing(float(seconds[order[0]]) if len(order) else None, order, True, peak_c)
+    certain = bool((over_c > CERTAIN_AT_SDS * doubt_c).any())
+    return Crossing(float(seconds[order[0]]) if len(order) else None, order, True, peak_c, certain)

@@ -27,7 +27,7 @@ class SlaClock:
         self.exceeded = np.zeros(racks, bool)  # both hold until a measurement clears them
         self.breached = np.zeros(racks, bool)
         self.rose_too_fast = np.zeros(racks, bool)
-        self._over_at = np.full(racks, np.nan)  # the last reading, if it was over
+        self.over_at = np.full(racks, np.nan)  # the last reading, if it was over
         self._under_since = np.full(racks, np.nan)
 
     def update(self, now: float, wall_s: float | None, inlet_c: Floats, fresh: Flags, jumped_at: Floats) -> None:
@@ -39,15 +39,15 @@ class SlaClock:
         ):
             self.over_s *= self.period == 0
             self.period = period
-        self._over_at[np.isnan(inlet_c)] = np.nan  # unmeasured time neither counts nor ends an excursion
+        self.over_at[np.isnan(inlet_c)] = np.nan  # unmeasured time neither counts nor ends an excursion
         over = fresh & (inlet_c > self.limit_c)
         if not (over.any() or self.exceeded.any()):
             return
         under = fresh & ~over
-        self.over_s += np.where(over, np.nan_to_num(now - np.fmin(self._over_at, jumped_at)), 0.0)
+        self.over_s += np.where(over, np.nan_to_num(now - np.fmin(self.over_at, jumped_at)), 0.0)
         if not self._sla.period:
             self.over_s[under] = 0.0
-        self._over_at[over], self._over_at[under] = now, np.nan
+        self.over_at[over], self.over_at[under] = now, np.nan
         self._under_since = np.where(under, np.fmin(self._under_since, now), np.where(over, np.nan, self._under_since))
         cleared = under & ((inlet_c <= self.limit_c - HYSTERESIS_C) | (now - self._under_since >= CLEARS_UNDER_LIMIT_S))
         self.exceeded = (self.exceeded | over) & ~cleared

@@ -14,7 +14,8 @@ from .sla_clock import SlaClock
 
 ALL_CLEAR_S = 90.0  # of fresh readings with no crossing in sight, before a prediction is called off
 STILL_RISING_C = 0.2  # in two minutes
-TOO_LATE_TO_WAIT_S = 45.0  # for a spare unit to start
+CONFIRM_S = 40.0  # how long readings get to settle a doubtful forecast before it pages
+TOO_LATE_TO_WAIT_S = 30.0  # for that, or for a spare unit to start
 HOT_AND_UNSEEN_PAGES_S = 1800.0
 
 
@@ -27,6 +28,7 @@ class Circumstances:
     interval_s: float  # between them
     trend_c: float
     cooling_lost: bool
+    changed_s: float  # since the lineup changed
     awaits_handover: bool
     in_maintenance: bool
 
@@ -52,8 +54,10 @@ class SlaWatch:
             state, summary = "breached" if (breached & at.seen).any() else "exceeded", self._hot_summary(at)
         elif self.predicted and seen_count:
             state, summary = "predicted", self._predicted_summary(crossing)
-            if self._may_wait(crossing, at):
+            if self._has_time(crossing, at) and at.awaits_handover:
                 severity, summary = "info", summary + " A spare unit may be about to start."
+            elif self._has_time(crossing, at) and self._is_doubtful(crossing, at):
+                severity, summary = "ticket", summary + " The next readings will confirm it or not."
         elif hot.any() or 2 * seen_count < at.has_probe.sum() or not seen_count:
             state = "unknown"
             severity, summary = self._blindness(now, hot, seen_count, at)
@@ -77,18 +81,17 @@ class SlaWatch:
             self.predicted, self._clear_since = True, math.inf
         elif crossing.possible or not at.seen.any() or (self.paged and at.trend_c > STILL_RISING_C):
             self._clear_since = math.inf
-        elif not self.paged and self.state == "predicted":  # the spare started in time
+        elif not self.paged and self.state == "predicted":  # the spare started in time, or the readings said no
             self.predicted = False
         elif at.fresh:
             self._clear_since = min(self._clear_since, now)
             self.predicted &= now - self._clear_since < ALL_CLEAR_S
 
-    def _may_wait(self, crossing: Crossing, at: Circumstances) -> bool:
-        if self.paged:
-            return False
-        return crossing.seconds is None or (
-            at.awaits_handover and crossing.seconds > TOO_LATE_TO_WAIT_S + at.interval_s
-        )
+    def _has_time(self, crossing: Crossing, at: Circumstances) -> bool:
+        return not self.paged and (crossing.seconds is None or crossing.seconds > TOO_LATE_TO_WAIT_S + at.interval_s)
+
+    def _is_doubtful(self, crossing: Crossing, at: Circumstances) -> bool:
+        return crossing.seconds is None or (not crossing.certain and at.changed_s < CONFIRM_S)
 
     def _blindness(self, now: float, hot: Flags, seen_count: int, at: Circumstances) -> tuple[Severity, str]:
         self._unknown_since = min(self._unknown_since, now)

@@ -10,11 +10,12 @@ from .envelope import Envelope
 from .warming import Warming
 
 WARM_SUPPLY_C = 1.25  # more than a one-degree setpoint change gives
+_NO_SETPOINT_STEP_C = 3.5
 _DEPARTED_C = 0.3
 _WEAK = 0.87  # of a unit's usual share of the load
 _COLLAPSED = 0.35
 _CONFIRM_S = 55.0  # by then the output after a setpoint change is coming back, and after a trip it is not
-_START_UP_S = 75.0
+START_UP_S = 75.0
 _QUIETLY_DEAD_S = 1200.0  # longer than a compressor rests
 _TREND_S = 30.0
 
@@ -26,7 +27,8 @@ class Delivery:
         self._supply, self._share = Envelope(units), Envelope(units)
         self._running_since = np.full(units, -np.inf)
         self._peak_supply_c = np.full(units, np.nan)
-        self._recent: deque[tuple[float, Floats]] = deque()
+        self._recent: deque[tuple[float, Floats, Floats]] = deque()  # time, share, supply
+        self._fastest = np.zeros(units)
         self._setpoint_c = np.full(units, np.nan)
         self._setpoint_shift_c = np.zeros(units)
 
@@ -37,7 +39,7 @@ class Delivery:
 
     def update(self, now: float, frame: Frame, running: Flags, plant: Plant, warming: Warming) -> None:
         self._running_since[~running] = now
-        started = now - self._running_since > _START_UP_S
+        started = now - self._running_since > START_UP_S
         supply_c = frame.supply_c - self._shift_c(frame.setpoint_c)
         output_kw = np.where(
             frame.cooling_kw == frame.cooling_kw, frame.cooling_kw, plant.flow * (frame.return_c - frame.supply_c)
@@ -46,7 +48,7 @@ class Delivery:
         healthy = started & ~self.failed
         self._supply.add(now, np.where(healthy, supply_c, np.nan))
         self._share.add(now, np.where(healthy, share, np.nan))
-        self._recent.append((now, share))
+        self._recent.append((now, share, supply_c))
         while len(self._recent) > 2 and self._recent[1][0] <= now - _TREND_S:
             self._recent.popleft()
 
@@ -58,8 +60,10 @@ class Delivery:
         collapsed = relative < _COLLAPSED
         departed = running & ((above_c > _DEPARTED_C) | collapsed | ((relative < _WEAK) & np.isnan(above_c)))
         self.onset = np.where(departed | self.failed, np.fmin(self.onset, self._recent[0][0]), np.nan)
+        self._fastest[~departed] = 0.0
         if departed.any():
-            self.failed |= started & self._failing(now, share, relative, above_c, warming)
+            easing = self._is_easing(now, share, supply_c, relative)
+            self.failed |= started & self._failing(now, usual, relative, above_c, easing, warming)
         if self.failed.any():
             self._peak_supply_c = np.where(self.failed, np.fmax(self._peak_supply_c, supply_c), np.nan)
             cooler = ~(supply_c > self._peak_supply_c - 0.5) | (relative > 1.1)
@@ -71,15 +75,23 @@ class Delivery:
         self._setpoint_c = np.where(setpoint_c == setpoint_c, setpoint_c, self._setpoint_c)
         return self._setpoint_shift_c
 
-    def _failing(self, now: float, share: Floats, relative: Floats, above_c: Floats, warming: Warming) -> Flags:
+    def _is_easing(self, now: float, share: Floats, supply_c: Floats, relative: Floats) -> Flags:
+        """After a trip the supply keeps closing on the return. On its way to a new setpoint it slows and stops."""
+        then, share_then, supply_then_c = self._recent[0]
+        closing = (supply_c - supply_then_c) / (max(now - then, _TREND_S) * np.maximum(relative, _COLLAPSED))
+        self._fastest = np.fmax(self._fastest, closing)
+        return (share > share_then + 0.01 * np.abs(share)) | (closing < 0.6 * self._fastest)
+
+    def _failing(
+        self, now: float, usual: Floats, relative: Floats, above_c: Floats, easing: Flags, warming: Warming
+    ) -> Flags:
         departed_s = now - self.onset - _TREND_S
         collapsed = relative < _COLLAPSED
-        recovering = share > self._recent[0][1] + 0.01 * np.abs(share)
         warm = ~(above_c <= WARM_SUPPLY_C + 0.2 * self._supply.range)
-        fading = (relative < _WEAK) & ~recovering & (departed_s >= _CONFIRM_S)
+        fading = (relative < _WEAK) & (((departed_s >= _CONFIRM_S) & ~easing) | (above_c > _NO_SETPOINT_STEP_C))
         # A room first seen while a compressor rests looks just like one first seen after a trip.
         room_agrees = warming.is_clear(0.15 if warming.watched_s > 180 else 2.5)
-        never_cooled = collapsed & (self._share.high < _COLLAPSED * share / np.maximum(relative, 1e-9))
+        never_cooled = collapsed & (self._share.high < _COLLAPSED * usual)
         return (room_agrees & ((warm & (fading | collapsed)) | never_cooled)) | (
             collapsed & (departed_s > _QUIETLY_DEAD_S) & (warm | never_cooled)
         )

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..frame import Flags, Frame
+from ..frame import Flags, Floats, Frame
 from ..messages import CracState
 from ..thermal.plant import Plant
 from .delivery import Delivery
@@ -21,7 +21,7 @@ _RANGE_PAUSES_S = 900.0  # after a change of lineup
 
 
 class Units:
-    def __init__(self, units: int, racks: int) -> None:
+    def __init__(self, units: int, limit_c: Floats) -> None:
         self.state = np.full(units, UNKNOWN)
         self.since = np.full(units, np.nan)
         self.has_run_bit = np.zeros(units, bool)
@@ -30,7 +30,7 @@ class Units:
         self.newly_heard = np.zeros(units, bool)  # for the first time, in the last update
         self.presumed_stopped = np.zeros(units, bool)  # silent while the room heats
         self.delivery = Delivery(units)
-        self.warming = Warming(racks)
+        self.warming = Warming(limit_c)
         self.lineup = Lineup(self.was_blowing.copy(), self.was_blowing.copy(), -math.inf)
         self._fan_turned_at = np.full(units, np.nan)
         self._presumed_at = -math.inf

@@ -11,11 +11,14 @@ from .envelope import Envelope
 _TREND_S = 120.0
 _SEEN_A_CYCLE_S = 1200.0
 _OUTLASTS_A_STEP_S = 480.0
+_MORE_THAN_A_SETPOINT_STEP_C = 1.25
 
 
 class Warming:
-    def __init__(self, racks: int) -> None:
-        self._envelope = Envelope(racks)
+    def __init__(self, limit_c: Floats) -> None:
+        self._limit_c = limit_c
+        self._envelope = Envelope(len(limit_c))
+        self._headroom_c = math.inf  # from the top of the range to the limit
         self._recent: deque[tuple[float, Floats]] = deque()
         self.excess_c = 0.0  # above the range, for the warmest quarter of the racks
         self.range_c = 0.0
@@ -33,6 +36,7 @@ class Warming:
         known = int((excess_c == excess_c).sum())
         # At least two racks must share a rise.
         self.excess_c = float(excess_c[max(known - max(known // 4, 2), 0)]) if known else 0.0
+        self._headroom_c = float(np.fmin.reduce(self._limit_c - envelope.high, initial=math.inf))
         self.range_c = float(np.sort(envelope.range)[len(inlet_c) // 2])
         if self.excess_c < 0.1 or math.isnan(self.began_at):
             self.began_at = now
@@ -46,7 +50,9 @@ class Warming:
     def is_clear(self, least_c: float) -> bool:
         """The rise is more than `least_c`, and more than a cycling compressor would explain."""
         cycle_unseen = self.watched_s < _SEEN_A_CYCLE_S and self.range_c > 0.5
-        return self.excess_c > least_c + (max(2.0, self.range_c) if cycle_unseen else 0.2 * self.range_c)
+        needed_c = least_c + (min(2 * self.range_c, 3.0) if cycle_unseen else 0.2 * self.range_c)
+        # There is no waiting for more proof than half the way to the limit.
+        return self.excess_c > min(needed_c, max(self._headroom_c / 2, _MORE_THAN_A_SETPOINT_STEP_C))
 
     def is_sustained(self, now: float) -> bool:
         """The room is heating: too far, or for too long, for a step in the load or a setpoint."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..frame import Floats
-from .constants import Constants
+from .constants import AIR_KJ_M3K, Constants
 
 # Temperatures. SERVERS is the inlet temperature that the servers' mass has caught up with.
 AIR, COLD, SERVERS, WALLS, SUPPLY, INLET, RETURN, SETPOINT = range(8)
@@ -16,12 +16,11 @@ AIR, COLD, SERVERS, WALLS, SUPPLY, INLET, RETURN, SETPOINT = range(8)
 # and COLD_SHARE the part of the inlet air that is supply air at the reference airflow.
 SWING, DRIFT, EXTRA_HEAT, COLD_SHARE = range(8, 12)
 # This room's constants, in standard deviations from the typical.
-AIR_MASS, SERVER_FLOW, SERVER_LAG, WALL, PROBE_LAG, DEMAND, CAPACITY, COIL_LAG = range(12, 20)
-ROWS = 20
+AIR_MASS, SERVER_FLOW, SERVER_LAG, WALL, PROBE_LAG, DEMAND, CAPACITY, COIL_LAG, COLD_ZONE = range(12, 21)
+ROWS = 21
 CONSTANT_ROWS = slice(AIR_MASS, ROWS)
 
 SWING_LASTS_S = 150.0
-EXTRA_HEAT_LASTS_S = 900.0
 
 
 @dataclass(slots=True)
@@ -29,6 +28,7 @@ class Drive:
     """What acts on the room. Airflows are in kW/K. An array holds one value for each scenario."""
 
     load_kw: float
+    racks: int
     volume_m3: float
     volume_doubt: float  # widens the spreads that depend on the volume
     reference_flow: float  # the airflow while the room was last settled
@@ -38,7 +38,7 @@ class Drive:
     capacity_kw: Floats | float
 
 
-def _met(provision: Floats, knee: float) -> Floats:
+def _met(provision: Floats | float, knee: float) -> Floats | float:
     """The share of demand that is met: `provision`, bending over to 1."""
     return provision / (1 + provision**knee) ** (1 / knee)
 
@@ -55,28 +55,33 @@ class Balance:
             k.server_lag_spread,
             k.wall_spread * doubt,
             k.probe_lag_spread,
-            k.demand_spread,
+            0.0,
             k.capacity_spread,
             k.coil_lag_spread,
+            k.cold_zone_spread,
         )
         factors = np.exp((np.clip(state[CONSTANT_ROWS], -4, 4).T * spreads).T)
-        air, server_flow, server_lag, wall, probe_lag, demand, capacity, coil_lag = factors
+        air, server_flow, server_lag, wall, probe_lag, _, capacity, coil_lag, cold_zone = factors
         self._flow, self._load_kw = drive.flow, drive.load_kw
-        air_kj_k = 1.2 * drive.volume_m3 * k.air_mass * air
-        self._hot_kj_k, self._cold_kj_k = air_kj_k * (1 - k.cold_zone_share), air_kj_k * k.cold_zone_share
+        air_kj_k = AIR_KJ_M3K * drive.volume_m3 * k.air_mass * air
+        self._hot_kj_k, self._cold_kj_k = air_kj_k * (1 - k.cold_zone_share), air_kj_k * k.cold_zone_share * cold_zone
         server_flow = server_flow * (drive.load_kw / k.server_rise_c)
         self._server_kw_k = server_flow * k.server_effectiveness
         floor_m2 = drive.volume_m3 / 3.0
         self._wall_kw_k = wall * (k.wall_w_m2k / 1000 * (2 * floor_m2 + 12 * floor_m2**0.5))
-        demand = demand * drive.demand_flow
-        met = _met(drive.flow / demand, k.demand_knee) / _met(drive.reference_flow / demand, k.demand_knee)
-        self.cold_share = np.clip(state[COLD_SHARE] * met, -0.2 * met, np.maximum(state[COLD_SHARE], 1.0))
+        met, met_before = (_met(flow / drive.demand_flow, k.demand_knee) for flow in (drive.flow, drive.reference_flow))
+        met = met / met_before
+        met = met + state[DEMAND] * k.demand_spread * (1 - met) * met**k.demand_power
+        # Above 1 it stands for probes that read low. Servers cannot draw much more supply air than there is.
+        most_share = np.minimum(np.clip(state[COLD_SHARE], 1.0, 1.15), 1.8 * drive.flow / server_flow)
+        self.cold_share = np.clip(state[COLD_SHARE] * met, 0.0, most_share)
         self._cooled = (drive.cooled_flow + 1e-9) / (drive.flow + 1e-9)
         self._most_drop_c = (capacity * drive.capacity_kw + 1e-3) / (drive.cooled_flow + 1e-9)
+        full_rack_lag_s = k.full_rack_kj_k * drive.racks * k.server_rise_c / (k.server_effectiveness * drive.load_kw)
         self._lags_s = np.array(
             [
                 self._cold_kj_k / np.maximum(server_flow, drive.flow),
-                server_lag * k.server_lag_s,
+                server_lag * min(k.server_lag_s, full_rack_lag_s),
                 probe_lag * k.probe_lag_s,
                 np.where(self._cooled < 0.999, coil_lag * k.coil_lag_s, k.supply_lag_s),
             ]
@@ -97,12 +102,14 @@ class Balance:
         air_kw_k = np.maximum(into_cold_kw_k * from_air + self._wall_kw_k + flow, 1e-6)
         to_air = -np.expm1(-step_s * air_kw_k / self._hot_kj_k)
         air_gain, air_stays = to_air / air_kw_k, 1 - to_air
-        heat_kw = self._load_kw * (1 + state[EXTRA_HEAT])
+        extra_stays = np.exp(-step_s / k.extra_heat_lasts_s)
         swing_stays, drift_stays = np.exp(-step_s / SWING_LASTS_S), np.exp(-step_s / k.drift_lasts_s)
         drift_s = k.drift_lasts_s * (1 - drift_stays)
-        air, cold, servers, walls, supply, inlet, returned, setpoint, swing, drift = state[:EXTRA_HEAT]
+        air, cold, servers, walls, supply, inlet, returned, setpoint, swing, drift, extra = state[:COLD_SHARE]
         for _ in range(steps):
             setpoint, drift, swing = setpoint + drift * drift_s, drift * drift_stays, swing * swing_stays
+            extra = extra * extra_stays
+            heat_kw = self._load_kw * (1 + extra)
             drop_c = np.minimum(air - setpoint - swing, self._most_drop_c) * cooled
             supply = supply + to_supply * (air - drop_c - supply)
             cold_but_for_air = cold_stays * cold + from_supply * supply
@@ -115,5 +122,4 @@ class Balance:
             returned = returned + to_return * (air - returned)
             if trace is not None:
                 trace.append((inlet, air - supply))
-        state[:EXTRA_HEAT] = air, cold, servers, walls, supply, inlet, returned, setpoint, swing, drift
-        state[EXTRA_HEAT] *= np.exp(-step_s * steps / EXTRA_HEAT_LASTS_S)
+        state[:COLD_SHARE] = air, cold, servers, walls, supply, inlet, returned, setpoint, swing, drift, extra

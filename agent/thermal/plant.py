@@ -22,7 +22,7 @@ def _filled(values: Floats, fallback: float) -> Floats:
 
 class Plant:
     def __init__(self, site: Site, constants: Constants) -> None:
-        self._constants = constants
+        self.constants = constants
         self.volume_m3 = site.hall.volume_m3 or constants.volume_per_rack_m3 * max(len(site.racks), 2)
         self.volume_doubt = 1.0 if site.hall.volume_m3 else 1.5
         airflow_m3h = np.array([crac.airflow_m3h for crac in site.cracs] or [None], float)
@@ -91,7 +91,7 @@ class Plant:
         return load_kw, load_kw
 
     def _follow(self, load_kw: float, step_s: float) -> None:
-        k = self._constants
+        k = self.constants
         if math.isnan(self._lagging_kw):
             self._lagging_kw = load_kw
         self._lagging_kw -= math.expm1(-step_s / k.server_lag_s) * (load_kw - self._lagging_kw)

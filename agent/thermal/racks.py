@@ -6,6 +6,7 @@ air and the supply, and a two-state Kalman filter for each rack follows both.
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,6 +17,14 @@ from .grid import AHEAD_S
 LEAST_GAP_C = 2.0
 REMEMBERED_LINEUPS = 16
 _SURPRISE_C = 1.5
+
+
+@lru_cache(maxsize=4)
+def _lagging(lag_s: float) -> tuple[Floats, Floats]:
+    """Over the grid: what is left of a starting value, and the matrix that lags a curve."""
+    since_s = AHEAD_S[:, None] - AHEAD_S
+    built_up = np.where(since_s >= 0, np.exp(-np.abs(since_s) / lag_s), 1.0)
+    return built_up[:, 0], np.diff(built_up, axis=1, prepend=built_up[:, :1])
 
 
 @dataclass(slots=True)
@@ -29,7 +38,7 @@ class Shares:
 
 class Racks:
     def __init__(self, constants: Constants, influence: Floats) -> None:
-        self._constants, self._influence = constants, influence
+        self.constants, self._influence = constants, influence
         racks, units = influence.shape
         self.offset_c = np.full(racks, np.nan)
         self.offset_variance = np.zeros(racks)
@@ -37,10 +46,6 @@ class Racks:
         # The shares last seen with each set of blowing units, newest first: every rotation teaches them.
         self.lineups = np.full((REMEMBERED_LINEUPS, units), np.nan)
         self.remembered = np.full((REMEMBERED_LINEUPS, racks), np.nan)
-        self._left = np.exp(-AHEAD_S / constants.rack_lag_s)
-        since_s = AHEAD_S[:, None] - AHEAD_S
-        built_up = np.where(since_s >= 0, np.exp(-np.abs(since_s) / constants.rack_lag_s), 1.0)
-        self._lagged = np.diff(built_up, axis=1, prepend=built_up[:, :1])
 
     def mean_inlet_c(self, inlet_c: Floats, fresh: Flags) -> float:
         """The room's mean as the fresh racks tell it, unmoved by which racks those are or by one odd probe."""
@@ -54,7 +59,7 @@ class Racks:
         return float(np.clip(told_c, middle_c - _SURPRISE_C, middle_c + _SURPRISE_C).mean())
 
     def predict(self, step_s: float, gap_c: float, unrest: float) -> None:
-        k, shares = self._constants, self.shares
+        k, shares = self.constants, self.shares
         left = math.exp(-step_s / k.rack_lag_s)
         pull_c = (1 - left) * max(gap_c, LEAST_GAP_C)
         minutes = min(step_s / 60, 60.0)
@@ -69,7 +74,7 @@ class Racks:
         shares.variance = shares.variance + (0.006 + k.rack_wander * unrest) ** 2 * minutes
 
     def correct(self, seen_offset_c: Floats, fresh: Flags, gap_c: float, unrest: float) -> None:
-        shares, noise = self.shares, self._constants.rack_noise_c**2
+        shares, noise = self.shares, self.constants.rack_noise_c**2
         surprise_c = np.where(fresh, seen_offset_c - self.offset_c, 0.0)
         # A rack seen for the first time, or one that moved in a calm room, is simply where it is.
         anew = ~(np.abs(surprise_c) <= (np.inf if unrest else _SURPRISE_C))
@@ -86,20 +91,22 @@ class Racks:
 
     def shares_after(self, flows: Floats, flows_after: Floats, cold_share: float, cold_share_after: float) -> Shares:
         """The shares to expect once the units' airflows have changed."""
-        k, now = self._constants, self.shares
+        k, now = self.constants, self.shares
         if ((flows > 0) == (flows_after > 0)).all():
             return now
-        after = min(max(cold_share_after, 0.0), 0.98)
-        room_to_differ = after * (1 - after)
-        value = now.value * k.rack_share_kept
-        if flows.any() and flows_after.any():
-            # On a logistic scale: the racks that were worst off stay so, more so near a unit that stopped.
-            before = min(max(cold_share, 0.1), 0.9)
-            nearby = (self._influence @ flows_after) / (self._influence @ flows)
-            worse = k.rack_contrast * now.value / (before * (1 - before)) - k.rack_nearness * np.log(nearby)
-            exhaust = 1 / (1 + np.exp(-np.clip(worse - worse.mean(), -3, 3)) * after / (1 - after))
-            value = exhaust - exhaust.mean()
-        sd = np.full(len(value), math.hypot(k.rack_share_sd * 2 * room_to_differ, k.rack_share_sd_still))
+        before, after = (min(max(share, 0.0), 0.99) for share in (cold_share, cold_share_after))
+        lost = before - after
+        if lost < 0 or not flows.any():
+            value = now.value * (1 - after) / (1 - before)
+        else:
+            # The loss falls hardest on racks that were worst off already, and on those near a unit that stopped.
+            worse = k.rack_contrast * now.value / (now.value.std() + k.rack_contrast_noise)
+            if flows_after.any():
+                nearby = (self._influence @ flows_after) / (self._influence @ flows)
+                worse -= k.rack_nearness * (nearby - nearby.mean()) / (1.02 - nearby.mean())
+            kept = k.rack_share_kept + (1 - k.rack_share_kept) * after / max(before, 0.01)
+            value = now.value * kept + lost * after * (np.tanh(worse) - np.tanh(worse).mean())
+        sd = np.full(len(value), math.hypot(k.rack_share_sd * math.sqrt(abs(lost) * after), k.rack_share_sd_still))
         for seen in self.remembered[(self.lineups == (flows_after > 0)).all(axis=1)]:
             value, sd = np.where(seen == seen, seen, value), np.where(seen == seen, np.maximum(sd / 2, 0.02), sd)
         return Shares(value, sd**2, np.zeros(len(value)))
@@ -112,7 +119,8 @@ class Racks:
 
     def forecast(self, shares: Shares, gap_c: Floats) -> tuple[Floats, Floats]:
         """Each rack's offset over the grid, and its variance."""
-        left, pull_c = self._left, self._lagged @ np.maximum(gap_c, LEAST_GAP_C)
+        left, lagged = _lagging(self.constants.rack_lag_s)
+        pull_c = lagged @ np.maximum(gap_c, LEAST_GAP_C)
         offset_c = np.column_stack([self.offset_c, shares.value]) @ [left, pull_c]
         doubts = np.column_stack([self.offset_variance, shares.with_offset, shares.variance])
         return offset_c, np.maximum(doubts @ [left**2, 2 * left * pull_c, pull_c**2], 0.0)

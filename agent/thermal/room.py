@@ -74,6 +74,12 @@ class Room:
         self._steps: deque[_Step] = deque()
         self._courses: dict[bytes, _Course] = {}
 
+    def use(self, constants: Constants) -> None:
+        """Go on with other constants. What was learned was learned against the old ones."""
+        self.constants = self.plant.constants = self.filter.constants = self.racks.constants = constants
+        self.filter.mean[row.CONSTANT_ROWS] = 0.0
+        self._courses.clear()
+
     def update(self, now: float, frame: Frame, fresh: Frame, lineup: Lineup, swing_c: float, windows: Windows) -> None:
         """`fresh` is `frame` without the readings that an earlier update already had."""
         step_s, self.now, self._swing_c = now - self.now, now, swing_c
@@ -92,7 +98,9 @@ class Room:
             self.racks.predict(step_s, self._gap_c(), self._unrest())
             self.filter.predict(step_s, self._drive(self.lineup), self._unrest(), swing_c)
         self.plant.update(now, step_s, frame, lineup.blowing, self.settled and lineup == self.lineup)
-        step.seen_c[:] = self._seen_c(fresh, self.lineup.blowing & lineup.blowing, new_inlets)
+        step.seen_c[:] = self._seen_c(fresh, lineup.blowing, new_inlets)
+        if lineup != self.lineup:  # the units' readings may be from either side of the change
+            step.seen_c[1:] = np.nan
         self._correct(step.seen_c, fresh.inlet_c, new_inlets)
         self._steps.append(step)
         while self._steps[0].now < now - REWIND_S:
@@ -113,17 +121,17 @@ class Room:
         self.racks.correct(frame.inlet_c - seen_c[0], new_inlets, self._gap_c(), 0.0)
 
     def _seen_c(self, frame: Frame, blowing: Flags, new_inlets: Flags) -> Floats:
-        """Mean inlet, supply and return. A unit whose fan is off measures only its own still air."""
+        """Mean inlet, supply and return. A unit whose fan is off tells nothing of the supply, and little else."""
         readings_c = np.array([frame.supply_c, frame.return_c])
-        weight = np.where(readings_c == readings_c, self.plant.flow * blowing, 0.0)
+        weight = np.where(readings_c == readings_c, self.plant.flow * [blowing, blowing | ~blowing.any()], 0.0)
         total = weight.sum(axis=1)
         mixed_c = (np.nan_to_num(readings_c) * weight).sum(axis=1) / np.where(total > 0, total, np.nan)
         return np.array([self.racks.mean_inlet_c(frame.inlet_c, new_inlets), *mixed_c])
 
     def _correct(self, seen_c: Floats, inlet_c: Floats, new_inlets: Flags) -> None:
-        known = seen_c == seen_c
+        known, still = seen_c == seen_c, self.lineup is not None and not self.lineup.blowing.any()
         if known.any():
-            self.filter.correct(seen_c, self.now - self._seen_at[known].max(), not self.settled)
+            self.filter.correct(seen_c, self.now - self._seen_at[known].max(), not self.settled, still)
             self._seen_at[known] = self.now
         if known[0]:
             self.racks.correct(inlet_c - seen_c[0], new_inlets, self._gap_c(), self._unrest())
@@ -137,7 +145,7 @@ class Room:
         for step in steps:
             if step.step_s > 0:
                 self.filter.predict(step.step_s, self._drive(lineup, step.flow), 1.0, self._swing_c)
-            self.filter.correct(step.seen_c, step.step_s, learn_constants=True)
+            self.filter.correct(step.seen_c, step.step_s, learn_constants=True, still=not lineup.blowing.any())
         self._steps.clear()
 
     def _change(self, lineup: Lineup, at: float) -> None:
@@ -166,10 +174,9 @@ class Room:
         """Judge how much air the racks need from how well this airflow serves them."""
         k = self.constants
         cold_share = min(max(self.filter.mean[row.COLD_SHARE], 0.2), 1.0)
-        trust = min(k.demand_trust + k.demand_trust_when_short * (1 - cold_share), 1.0)
-        servers_need = k.demand_over_servers * self.plant.load_kw / k.server_rise_c
+        most_flow = k.most_demand_over_servers * self.plant.load_kw / k.server_rise_c
         self.reference_flow = flow
-        self.demand_flow = (flow / cold_share) ** trust * servers_need ** (1 - trust)
+        self.demand_flow = min(k.demand_over_served * flow / cold_share, most_flow)
 
     def _unrest(self) -> float:
         return 0.0 if self.settled else max(math.exp((self.changed_at - self.now) / 600), 0.2)
@@ -182,6 +189,7 @@ class Room:
         flow = plant.flow if flow is None else flow
         return Drive(
             plant.load_kw,
+            len(plant.rack_kw),
             plant.volume_m3,
             plant.volume_doubt,
             self.reference_flow,
@@ -222,5 +230,5 @@ class Room:
         if self.settled and lineup == self.lineup:
             variance += np.square(0.5 * course.rise_c)
         else:
-            variance += k.band_scale**2 * (offset_variance + course.sd_c**2 + np.square(k.rise_error * course.rise_c))
+            variance += offset_variance + course.sd_c**2 + np.square(k.rise_error * course.rise_c)
         return Forecast(self.filter.mean[row.INLET] + course.rise_c + offset_c, np.sqrt(variance))
