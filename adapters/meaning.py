@@ -108,7 +108,7 @@ class Meaning(Strict, frozen=True, kw_only=True):
             if signal == "standby":
                 states |= dict.fromkeys(self.on, 0.0) | dict.fromkeys(self.standby, 1.0)
             unlisted = None if self.off else 0.0
-            return lambda raw: states.get(raw, unlisted) if raw == raw else None
+            return lambda raw: states.get(raw, unlisted) if isinstance(raw, str) or math.isfinite(raw) else None
         scaled, (low, high) = self.scaler(signal), self.limits(signal)
 
         def convert(raw: float) -> float | None:

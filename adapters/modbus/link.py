@@ -26,6 +26,7 @@ _EXCEPTIONS = {
     10: "the gateway has no path to the unit",
     11: "the unit did not answer the gateway",
 }
+_GATEWAY_EXCEPTIONS = (10, 11)
 
 
 class Refused(DeviceError):
@@ -44,7 +45,7 @@ class Link:
         self._arrivals = itertools.count()
         self._ready_at = 0.0
         self._unit_ready_at: dict[int, float] = {}
-        self._answering: set[int] = set()
+        self._answered: dict[int, bool] = {}  # by unit: whether it answered when last asked
         self._timeouts = 0
         self._slowest_s = 0.0
         self._may_overlap = not (self._pause_s or settings.close_after_poll)
@@ -52,7 +53,7 @@ class Link:
     async def read(self, unit: int, function: int, address: int, count: int, timeout_s: float, urgent: bool) -> bytes:
         """The data bytes of the reply. Raises DeviceError."""
         loop = asyncio.get_running_loop()
-        handicap_s = (0.0 if urgent else ANALOG_HANDICAP_S) + (0.0 if unit in self._answering else SILENT_HANDICAP_S)
+        handicap_s = ANALOG_HANDICAP_S * (not urgent) + SILENT_HANDICAP_S * (self._answered.get(unit) is False)
         may_retry = True
         while True:
             turn = await self._take_turn(handicap_s)
@@ -125,7 +126,7 @@ class Link:
         # A gateway may queue this request behind the one that it overlaps.
         allowed_s = timeout_s * (1 + overlapped) + (request.data_bytes + 13) * self._character_s
         timers = [loop.call_later(allowed_s, request.settle, None)]
-        if request.unit not in self._answering and self._may_overlap and wire.matches_ids:
+        if not self._answered.get(request.unit) and self._may_overlap and wire.matches_ids:
             # Its id will identify a late reply, so the others need not sit out a silent unit's whole time-out.
             timers.append(loop.call_later(max(0.03, 3 * self._slowest_s or 0.25), self._pass_turn, turn))
         try:
@@ -136,21 +137,19 @@ class Link:
         now = loop.time()
         self._ready_at = now + self._pause_s
         if outcome is None:
-            if overlapped and request.unit in self._answering:
+            if overlapped and self._answered.get(request.unit):
                 self._may_overlap = False  # this gateway seems to drop a second request
             raise self._timed_out(wire, request.unit, timeout_s, now)
         if isinstance(outcome, DeviceError):
             raise outcome
         self._timeouts = 0
-        if outcome[0] & 0x80 and outcome[1] in (10, 11):
-            self._answering.discard(request.unit)
-        else:
-            self._answering.add(request.unit)
+        self._answered[request.unit] = answered = not (outcome[0] & 0x80 and outcome[1] in _GATEWAY_EXCEPTIONS)
+        if answered:
             self._slowest_s = max(now - sent_at, 0.99 * self._slowest_s)
         return outcome
 
     def _timed_out(self, wire: Wire, unit: int, timeout_s: float, now: float) -> NoAnswer:
-        self._answering.discard(unit)
+        self._answered[unit] = False
         self._timeouts += 1
         if self._settings.is_rtu:
             # With no id in the frame, a late reply would pass for the answer to this unit's next request.
@@ -167,5 +166,5 @@ class Link:
         if not reply[0] & 0x80:
             return reply[2:]
         code = reply[1]
-        kind = Refused if code in (1, 2, 3, 4) else NoAnswer if code in (10, 11) else DeviceError
+        kind = Refused if code in (1, 2, 3, 4) else NoAnswer if code in _GATEWAY_EXCEPTIONS else DeviceError
         raise kind(f"Modbus exception {code}: {_EXCEPTIONS.get(code, 'unknown')}")

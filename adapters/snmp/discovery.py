@@ -15,10 +15,10 @@ SYS_OBJECT_ID = "1.3.6.1.2.1.1.2.0"
 def candidates(profiles: Mapping[str, Profile], object_id: str) -> list[str]:
     """Those that claim the device's sysObjectID, closest first; then other vendors', for it may be rebadged."""
 
-    def rank(name: str) -> tuple[int, bool, bool]:
+    def rank(name: str) -> tuple[int, bool, bool, bool]:
         claims = profiles[name].object_ids
         closeness = max((len(claim) for claim in claims if f"{object_id}.".startswith(f"{claim}.")), default=0)
-        return -closeness, not claims, not profiles[name].snmp
+        return -closeness, not claims, not profiles[name].snmp, not profiles[name].include
 
     return sorted(profiles, key=rank)
 

@@ -32,7 +32,7 @@ _PRIVACY_KEYS = {"des": snmp.DesKey, "aes128": snmp.Aes128Key, "aes192": snmp.Ae
 
 
 @functools.lru_cache(maxsize=256)
-def _master_key(auth: str, password: Secret) -> bytes:
+def master_key(auth: str, password: Secret) -> bytes:
     """A megabyte of hashing, which depends on no device. Localised keys, boots and time stay in each session."""
     return _AUTH_KEYS[auth].get_master_key(password.reveal().encode())
 
@@ -42,10 +42,10 @@ def _user(settings: SnmpSettings) -> snmp.User | None:
         return None
     keys: dict[str, Any] = {}
     if settings.auth and settings.auth_password:
-        keys["auth_key"] = _AUTH_KEYS[settings.auth](_master_key(settings.auth, settings.auth_password), KeyType.Master)
+        keys["auth_key"] = _AUTH_KEYS[settings.auth](master_key(settings.auth, settings.auth_password), KeyType.Master)
     if settings.auth and settings.privacy and settings.privacy_password:
         cipher, _, cisco = settings.privacy.partition("-")
-        keys["priv_key"] = _PRIVACY_KEYS[cipher](_master_key(settings.auth, settings.privacy_password), KeyType.Master)
+        keys["priv_key"] = _PRIVACY_KEYS[cipher](master_key(settings.auth, settings.privacy_password), KeyType.Master)
         keys["key_expansion"] = snmp.KeyExpansion.Cisco if cisco else snmp.KeyExpansion.Blumenthal
     return snmp.User(settings.user, **keys)
 

@@ -1,15 +1,20 @@
-"""Check the login of a version 3 trap or inform, with pysnmp."""
+"""Check the login of a version 3 trap, and answer an inform, with pysnmp."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from pyasn1.codec.ber import decoder
 from pysnmp.carrier.asyncio.dgram import udp
 from pysnmp.carrier.base import AbstractTransportDispatcher
 from pysnmp.entity import config
 from pysnmp.entity.engine import SnmpEngine
 from pysnmp.entity.rfc3413.ntfrcv import NotificationReceiver
+from pysnmp.proto.error import StatusInformation
+from pysnmp.proto.mpmod.rfc3412 import SNMPv3Message
 from pysnmp.proto.rfc1902 import OctetString
+from pysnmp.proto.secmod.rfc3414.service import UsmSecurityParameters
 
+from .gufo_driver import master_key
 from .settings import SnmpSettings
 
 Send = Callable[[bytes, Any], None]
@@ -32,7 +37,7 @@ _PRIVACY = {
     "aes192-cisco": config.USM_PRIV_CFB192_AES,
     "aes256-cisco": config.USM_PRIV_CFB256_AES,
 }
-_ANY_ENGINE = OctetString(hexValue="0000000000")
+_REPORTABLE = 0x04
 
 
 class _Replies(AbstractTransportDispatcher):
@@ -47,52 +52,58 @@ class _Replies(AbstractTransportDispatcher):
 
 
 class Version3:
-    """An engine knows one password for a user name, so each different login gets its own."""
-
     def __init__(self, send: Send) -> None:
         self._send = send
         self._engines: dict[object, SnmpEngine] = {}
-        self._accepted = False
+        self._informed = False
+        # The same from run to run, for senders of informs remember it. RFC 3411's form for free text.
+        self._engine_id = bytes.fromhex("8000000004") + b"rackcast"
 
     def senders(self, data: bytes, source: Any, agents: Mapping[str, SnmpSettings]) -> list[str] | None:
         """The devices whose login the message carries. None for a step of an inform's handshake."""
-        by_login: dict[object, list[str]] = {}
-        for device, agent in agents.items():
-            if agent.user:
-                login = (agent.user, agent.auth, agent.auth_password, agent.privacy, agent.privacy_password)
-                by_login.setdefault(login, []).append(device)
-                if login not in self._engines:
-                    self._engines[login] = self._engine(agent)
-        self._accepted = False
-        for login, devices in by_login.items():
-            engine = self._engines[login]
-            before = self._handshakes(engine)
-            engine.message_dispatcher.receive_message(engine, udp.DOMAIN_NAME, source, data)
-            if self._accepted:
-                return devices
-            if self._handshakes(engine) != before:
-                return None
-        return []
-
-    @staticmethod
-    def _handshakes(engine: SnmpEngine) -> int:
-        names = ("usmStatsUnknownEngineIDs", "usmStatsNotInTimeWindows")
-        counters = engine.get_mib_builder().import_symbols("__SNMP-USER-BASED-SM-MIB", *names)
-        return sum(int(counter.syntax) for counter in counters)
+        message, _ = decoder.decode(data, asn1Spec=SNMPv3Message())
+        security, _ = decoder.decode(bytes(message["msgSecurityParameters"]), asn1Spec=UsmSecurityParameters())
+        user = bytes(security["msgUserName"])
+        known = {name: agent for name, agent in agents.items() if agent.user and user in (agent.user.encode(), b"")}
+        senders = [name for name, agent in known.items() if user and _is_signed(data, security, agent)]
+        wants_reply = bytes(message["msgGlobalData"]["msgFlags"])[0] & _REPORTABLE
+        if not wants_reply or (user and not senders) or not known:
+            return senders
+        engine = self._engine(known[senders[0]] if senders else next(iter(known.values())))
+        self._informed = False
+        engine.message_dispatcher.receive_message(engine, udp.DOMAIN_NAME, source, data)
+        # Some devices ask for a reply to a plain trap, which carries their own engine id.
+        is_trap = senders and bytes(security["msgAuthoritativeEngineId"]) != self._engine_id
+        return senders if self._informed or is_trap else None
 
     def _engine(self, agent: SnmpSettings) -> SnmpEngine:
-        engine = SnmpEngine()
-        engine.register_transport_dispatcher(_Replies(self._send))
-        auth, privacy = (
-            key.reveal().encode() if key else None for key in (agent.auth_password, agent.privacy_password)
-        )
-        # An inform is keyed to this engine, and a trap to its sender's.
-        for owner in (None, _ANY_ENGINE):
-            config.add_v3_user(
-                engine, agent.user, _AUTH[agent.auth], auth, _PRIVACY[agent.privacy], privacy, securityEngineId=owner
-            )
-        NotificationReceiver(engine, self._accept)
-        return engine
+        """An engine knows one password for a user name, so each different login gets its own."""
+        login = (agent.user, agent.auth, agent.auth_password, agent.privacy, agent.privacy_password)
+        if login not in self._engines:
+            self._engines[login] = engine = SnmpEngine(OctetString(self._engine_id))
+            engine.register_transport_dispatcher(_Replies(self._send))
+            auth, privacy = (key and key.reveal().encode() for key in (agent.auth_password, agent.privacy_password))
+            config.add_v3_user(engine, agent.user, _AUTH[agent.auth], auth, _PRIVACY[agent.privacy], privacy)
+            NotificationReceiver(engine, self._on_inform)
+        return self._engines[login]
 
-    def _accept(self, *notification: Any) -> None:
-        self._accepted = True
+    def _on_inform(self, *notification: Any) -> None:
+        self._informed = True
+
+
+def _is_signed(data: bytes, security: Any, agent: SnmpSettings) -> bool:
+    """Needs no state, so it holds across the sender's restarts. A replayed trap would only bring a poll.
+
+    pysnmp's own check needs each sender's engine id in advance, and passes a trap that has no signature at all.
+    """
+    if not (agent.auth and agent.auth_password):
+        return True
+    service = config.AUTH_SERVICES[_AUTH[agent.auth]]
+    key = service.localize_key(
+        OctetString(master_key(agent.auth, agent.auth_password)), security["msgAuthoritativeEngineId"]
+    )
+    try:
+        service.authenticate_incoming_message(key, security["msgAuthenticationParameters"], data)
+    except StatusInformation:
+        return False
+    return True

@@ -1,0 +1,192 @@
+"""The contract that both SNMP drivers keep, against misbehaving agents and against Net-SNMP's snmpd."""
+
+# ruff: noqa: SIM117 (a device is set up first, and then the site file that names it)
+
+import shutil
+import socket
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rackcast.adapters.snmp import reader, session
+from tests.support.polled import Polling, pdu, reading, write_site
+from tests.support.processes import free_port
+from tests.support.snmp_agents import GET, GET_NEXT, POWER, PROBES, ScriptedAgent, apc_pdu, probe, snmpd
+
+ONE_PROBE = {"power_kw": 1.5, "temperature_c.1": 20.1, "humidity_pct.1": 40}
+LOGINS = {
+    "SHA-256 AES-128": ("SHA-256", "AES", 'auth = "sha256", privacy = "aes128"'),
+    "SHA-512 AES-256": ("SHA-512", "AES-256", 'auth = "sha512", privacy = "aes256"'),
+    "SHA-224 AES-256": ("SHA-224", "AES-256", 'auth = "sha224", privacy = "aes256"'),
+    "SHA-384 AES-192": ("SHA-384", "AES-192", 'auth = "sha384", privacy = "aes192"'),
+    "SHA-1 AES-128": ("SHA", "AES", 'auth = "sha1", privacy = "aes128"'),
+}
+
+
+@pytest.fixture(params=["gufo", "easysnmp"])
+def site(request, tmp_path):
+    """Writes a site with a PDU p, q, ... for each snmp table given."""
+    if request.param == "easysnmp":
+        pytest.importorskip("easysnmp")
+
+    def write(*links, poll=""):
+        pdus = [pdu(name, f'{link}, driver = "{request.param}"') for name, link in zip("pqrstuvw", links, strict=False)]
+        return write_site(tmp_path, poll, *pdus)
+
+    return write
+
+
+def v3(port, user="monitor", secret="one", login="SHA-256 AES-128"):
+    passwords = f'auth_password = "auth-{secret}", privacy_password = "privacy-{secret}"'
+    return f'host = "127.0.0.1", port = {port}, user = "{user}", {LOGINS[login][2]}, {passwords}'
+
+
+def user(name="monitor", secret="one", login="SHA-256 AES-128"):
+    return f"{name} {LOGINS[login][0]} auth-{secret} {LOGINS[login][1]} privacy-{secret}"
+
+
+@pytest.mark.parametrize("version", ["1", '"2c"'])
+def test_rows_are_found_once_by_getnext_and_then_got_exactly(site, version):
+    with ScriptedAgent(apc_pdu()) as agent, reading(site(f"{agent.link}, version = {version}")) as read:
+        assert read("p") == ONE_PROBE
+        assert {kind for kind, _ in agent.requests} == {GET, GET_NEXT}, "a GETBULK may skip or reorder rows"
+        agent.requests.clear()
+        assert read("p") == ONE_PROBE
+        assert agent.requests == [(GET, [f"{POWER}.1", f"{PROBES}.8.1", f"{PROBES}.6.1", f"{PROBES}.10.1"])]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_too_big_halves_the_request_and_the_size_is_remembered(site, version):
+    with ScriptedAgent(apc_pdu(probes=8), most_oids=6) as agent:
+        with reading(site(f"{agent.link}, version = {version}")) as read:
+            values = read("p")
+            assert len(values) == 17
+            assert None not in values.values()
+            agent.requests.clear()
+            assert read("p") == values
+        assert all(2 <= len(oids) <= 6 for _, oids in agent.requests[:-1])
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_one_absent_object_costs_only_its_own_point(site, version):
+    with ScriptedAgent(apc_pdu()) as agent, reading(site(f"{agent.link}, version = {version}")) as read:
+        read("p")
+        del agent.objects[f"{PROBES}.8.1"]
+        assert read("p") == read("p") == ONE_PROBE | {"temperature_c.1": None}
+        agent.objects |= probe(1, 201)
+        assert read("p") == ONE_PROBE
+
+
+@pytest.mark.parametrize("odd", [-1, "", "n/a", "nan", (1, 3, 6), b"\x05\x00", b"\x4f\x01\x00", b"\x40\x04\x7f\0\0\1"])
+def test_a_value_that_is_no_reading_marks_only_its_point(site, odd):
+    with ScriptedAgent(apc_pdu()) as agent, reading(site(agent.link)) as read:
+        read("p")
+        agent.objects[f"{POWER}.1"] = odd
+        assert read("p") == ONE_PROBE | {"power_kw": None}
+
+
+def test_a_walk_that_goes_round_in_a_circle_ends(site):
+    with ScriptedAgent(apc_pdu(probes=2)) as agent, reading(site(agent.link)) as read:
+        honest = agent.successor
+        agent.successor = lambda oid: f"{PROBES}.8.1" if oid == f"{PROBES}.8.2" else honest(oid)
+        assert read("p")["temperature_c.2"] == 20.2
+
+
+def test_a_walk_with_no_end_is_given_up(site, monkeypatch):
+    monkeypatch.setattr(session, "MAX_ROWS", 30)
+    with ScriptedAgent(apc_pdu()) as agent, reading(site(agent.link)) as read:
+        agent.successor = lambda oid: f"{POWER}.{len(agent.requests)}"
+        assert "goes on past 30 rows" in read("p")
+
+
+def test_a_lost_reply_is_asked_for_again_and_a_late_one_is_never_used(site):
+    with ScriptedAgent(apc_pdu()) as agent, reading(site(f"{agent.link}, timeout_s = 0.3, retries = 0")) as read:
+        while isinstance(read("p"), str):
+            pass
+        agent.habit = lambda reply: time.sleep(0.4) or reply
+        assert "no answer" in read("p")
+        agent.habit = lambda reply: reply
+        agent.objects[f"{POWER}.1"] = 160
+        while isinstance(values := read("p"), str):
+            pass
+        assert values["power_kw"] == 1.6
+    with ScriptedAgent(apc_pdu()) as agent, reading(site(f"{agent.link}, timeout_s = 0.3, retries = 3")) as read:
+        agent.habit = lambda reply: reply if len(agent.requests) != 1 else None
+        assert read("p") == ONE_PROBE
+
+
+def test_a_wrong_community_is_named_as_a_cause_and_not_shown(site):
+    with ScriptedAgent(apc_pdu()) as agent:
+        with reading(site(f'{agent.link}, community = "hunter2", timeout_s = 0.05')) as read:
+            problem = read("p")
+    assert "community" in problem
+    assert "hunter2" not in problem
+
+
+def test_a_probe_plugged_in_later_is_found(site, monkeypatch):
+    monkeypatch.setattr(reader, "LOOK_AGAIN_S", 0.3)
+    with ScriptedAgent(apc_pdu()) as agent, Polling(site(agent.link, poll="[poll]\nanalog_s = 0.1")) as polling:
+        polling.wait("p")
+        agent.objects = agent.objects | probe(2, 255)
+        polling.wait("p", where=lambda poll: poll.values.get("temperature_c.2") == 25.5)
+
+
+def test_a_garbled_or_truncated_reply_never_raises_and_the_next_is_read(site):
+    cuts = st.integers(1, 60).map(lambda cut: (lambda reply: reply[:-cut], True))
+    noise = st.binary(min_size=1, max_size=200).map(lambda noise: (lambda reply: noise, True))
+    flips = st.tuples(st.integers(0, 120), st.integers(1, 255)).map(
+        lambda flip: (lambda reply: bytes(b ^ flip[1] * (at == flip[0]) for at, b in enumerate(reply)), False)
+    )
+    with ScriptedAgent(apc_pdu()) as agent, reading(site(f"{agent.link}, timeout_s = 0.05, retries = 0")) as read:
+
+        @settings(max_examples=40)
+        @given(st.one_of(cuts, noise, flips))
+        def damaged(case):
+            damage, is_detectable = case
+            agent.habit = lambda reply: reply
+            assert any(read("p") == ONE_PROBE for _ in range(50))
+            agent.habit = damage
+            outcome = read("p")
+            # A flipped bit in a value is UDP's checksum to catch; anywhere else it must cost readings, and no more.
+            assert isinstance(outcome, str) or (not is_detectable and outcome.keys() == ONE_PROBE.keys())
+
+        damaged()
+
+
+def test_version_3_works_with_each_algorithm_and_names_a_refused_login(site, tmp_path):
+    port = free_port(socket.SOCK_DGRAM)
+    users = [user(f"u{n}", login=login) for n, login in enumerate(LOGINS)]
+    links = [v3(port, f"u{n}", login=login) for n, login in enumerate(LOGINS)]
+    with snmpd(tmp_path / "a", port, users), reading(site(*links, v3(port, "u0", "two"), v3(port, "nobody"))) as read:
+        assert [read(name) for name in "pqrst"] == [{"power_kw": 1.5}] * 5
+        assert "refused the login" in read("u")
+        assert "refused the login" in read("v")
+
+
+@pytest.mark.parametrize("loses", ["nothing", "its boot count", "its engine id"])
+def test_version_3_carries_on_after_the_agent_restarts(site, tmp_path, loses):
+    port, state = free_port(socket.SOCK_DGRAM), tmp_path / "a"
+    with snmpd(state, port, [user()]):
+        pass  # so that the next boot is not the first
+    with reading(site(v3(port))) as read:
+        with snmpd(state, port, [user()]):
+            assert read("p") == {"power_kw": 1.5}
+        if loses != "nothing":
+            shutil.rmtree(state)
+        with snmpd(state, port, [user()], 160, "other" if loses == "its engine id" else "rackcast-test"):
+            assert read("p") == {"power_kw": 1.6}
+
+
+def test_two_version_3_devices_may_share_a_user_name_and_an_engine_id(site, tmp_path):
+    one, two = free_port(socket.SOCK_DGRAM), free_port(socket.SOCK_DGRAM)
+    config = site(
+        f"{v3(one)}, timeout_s = 0.3", f"{v3(two, secret='two')}, timeout_s = 5", poll="[poll]\nanalog_s = 0.1"
+    )
+    with snmpd(tmp_path / "b", two, [user(secret="two")], 260), Polling(config) as polling:
+        with snmpd(tmp_path / "a", one, [user()]):
+            assert polling.wait("p", count=3)[-1].values == {"power_kw": 1.5}
+        polling.wait("p", where=lambda poll: poll.problem, count=3)
+        polling.wait("q", count=3)
+        assert {poll.values["power_kw"] for poll in polling.of("q")} == {2.6}
