@@ -21,7 +21,7 @@ from .cooling.units import STATES, UNKNOWN, Units
 from .forecast_messages import ForecastMessages
 from .forecaster import Forecaster, RackForecasts
 from .frame import Flags, Frame
-from .if_stopped import IfStoppedForecasts
+from .if_stopped import Answer, IfStoppedForecasts
 from .learned import Learned, Moment
 from .messages import CracEvent, Message, Problem, Telemetry
 from .readings import MISSED_POLLS
@@ -211,7 +211,7 @@ class Engine:
             return None
         # Without a known loss of cooling, only a rise that is plain in the readings may lead to a warning.
         # A unit that has just taken over blows warm at first, which says nothing of where the room is going.
-        suspect = self._cooling_lost or (self.units.warming.is_sustained(now) and now - lineup.onset > START_UP_S)
+        suspect = self._cooling_lost or (self.units.warming.is_sustained and now - lineup.onset > START_UP_S)
         due = self._beat.forecast_is_due(now, self._forecasts_sent_at) or (new_inlets and self.in_incident)
         if not suspect:
             self._crossing = NO_CROSSING
@@ -274,14 +274,16 @@ class Engine:
             shown = self._forecastable(now)
             yield from messages.racks(now, frame.inlet_c, forecasts, shown)
             if messages.aisle_topics:
-                steady = self._is_settled and not self.units.warming.is_sustained(now)
+                steady = self._is_settled and not self.units.warming.is_sustained
                 refined = self.learned.forecast_aisles(now, frame, self.windows) if self.learned and steady else None
                 yield from messages.aisles(now, frame.inlet_c, forecasts, shown, refined)
 
-        def suppose(supposed: Lineup) -> tuple[Crossing, tuple[str, ...]]:
-            answer = self._forecaster.racks(now, frame, supposed, self.learned)
-            basis = answer.refined_basis if answer.refined.any() else messages.basis
-            return self._crossing_of(now, answer, supposed != lineup or self._cooling_lost), basis
+        def suppose(supposed: Lineup, earlier: Answer | None) -> Answer:
+            if earlier and earlier.still_holds(self.room.prepared_at(supposed), frame.inlet_c):
+                return earlier
+            racks = self._forecaster.racks(now, frame, supposed, self.learned)
+            crossing = self._crossing_of(now, racks, supposed != lineup or self._cooling_lost)
+            return Answer(crossing, racks.refined_basis if racks.refined.any() else messages.basis, now, frame.inlet_c)
 
         if (due := self._if_stopped.due(now, lineup)) and self._forecastable(now).any():
             self.room.prepare([lineup, *due.values()])

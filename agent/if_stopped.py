@@ -2,18 +2,32 @@
 
 import math
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from .alerts.crossing import Crossing
 from .beat import FORECAST_S, Beat
 from .cooling.lineup import Lineup
-from .frame import Flags
+from .frame import Flags, Floats
 from .messages import IfStopped, Message
 from .site import Site
 from .stamper import Stamper
 
 _RACK_FORECASTS_A_STEP = 2000  # a larger site spreads its scenarios over the minute
+_SAME_INLET_C = 0.35
+
+
+class Answer(NamedTuple):
+    crossing: Crossing
+    basis: tuple[str, ...]
+    made_at: float
+    inlet_c: Floats  # the readings that it was made from
+
+    def still_holds(self, course_made_at: float, inlet_c: Floats) -> bool:
+        """A calm room gives the same answer minute after minute."""
+        moved = (np.abs(inlet_c - self.inlet_c) > _SAME_INLET_C) | (np.isnan(inlet_c) != np.isnan(self.inlet_c))
+        return course_made_at <= self.made_at and not moved.any()
 
 
 class IfStoppedForecasts:
@@ -24,11 +38,11 @@ class IfStoppedForecasts:
         self._rack_ids = np.array([rack.id for rack in site.racks], object)
         self._stamper, self._beat = stamper, beat
         self._sent_at = np.full(len(self.topics), -math.inf)
-        self._ready: dict[bytes, tuple[float, Crossing]] = {}
+        self._ready: dict[bytes, tuple[float, Answer]] = {}
 
     def ready(self, now: float, lineup: Lineup) -> Crossing | None:
-        made_at, crossing = self._ready.get(lineup.key, (-math.inf, None))
-        return crossing if now - made_at <= 1.5 * FORECAST_S else None
+        checked_at, answer = self._ready.get(lineup.key, (-math.inf, None))
+        return answer.crossing if answer and now - checked_at <= 1.5 * FORECAST_S else None
 
     def outdate(self, silent: Flags) -> None:
         """Refresh them all, first those that suppose a silent unit has stopped."""
@@ -44,18 +58,19 @@ class IfStoppedForecasts:
         return {scenario: lineup.without(self._stopped[scenario]) for scenario in due}
 
     def refresh(
-        self, now: float, due: dict[int, Lineup], foresee: Callable[[Lineup], tuple[Crossing, tuple[str, ...]]]
+        self, now: float, due: dict[int, Lineup], suppose: Callable[[Lineup, Answer | None], Answer]
     ) -> Iterator[Message]:
         valid_until = self._stamper.text(self._beat.forecast_expires(now))
         for scenario, lineup in due.items():
-            crossing, basis = foresee(lineup)
-            self._sent_at[scenario], self._ready[lineup.key] = now, (now, crossing)
+            answer = suppose(lineup, self._ready.get(lineup.key, (None, None))[1])
+            self._sent_at[scenario], self._ready[lineup.key] = now, (now, answer)
+            crossing = answer.crossing
             payload = IfStopped(
                 **self._stamper.head(now),
                 valid_until=valid_until,
                 seconds_to_limit=None if crossing.seconds is None else round(crossing.seconds),
                 racks=self._rack_ids[crossing.racks].tolist(),
                 peak_c=None if crossing.peak_c is None else round(crossing.peak_c, 1),
-                basis=basis,
+                basis=answer.basis,
             )
             yield Message(self.topics[scenario], payload)

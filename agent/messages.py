@@ -1,6 +1,7 @@
 """The payload of every topic."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Literal
 
 import msgspec
@@ -10,6 +11,7 @@ SlaState = Literal["ok", "predicted", "exceeded", "breached", "unknown"]
 Severity = Literal["info", "ticket", "page"]
 
 
+@lru_cache(maxsize=64)  # a step stamps hundreds of messages with the same few times
 def rfc3339(seconds: float) -> str:
     precision = "milliseconds" if seconds % 1 else "seconds"
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec=precision).replace("+00:00", "Z")

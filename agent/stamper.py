@@ -11,14 +11,10 @@ class Stamper:
         self.seq = seq
         self.wall_offset_s = 0.0  # wall time minus steady time
         self.uncertain = False
-        self._latest = (-1.0, "")
 
     def text(self, steady_s: float) -> str:
         return rfc3339(steady_s + self.wall_offset_s)
 
     def head(self, now: float) -> dict[str, Any]:
         """The fields that every payload starts with."""
-        wall_s = now + self.wall_offset_s
-        if wall_s != self._latest[0]:  # a step stamps hundreds of messages with one time
-            self._latest = (wall_s, rfc3339(wall_s))
-        return {"time": self._latest[1], "seq": next(self.seq), "time_uncertain": self.uncertain}
+        return {"time": self.text(now), "seq": next(self.seq), "time_uncertain": self.uncertain}

@@ -35,7 +35,7 @@ class Delivery:
     @property
     def swing_c(self) -> float:
         """The standard deviation of a cycling supply."""
-        return float(self._supply.range.mean()) / 3
+        return float(self._supply.swing.mean()) / 3
 
     def update(self, now: float, frame: Frame, running: Flags, plant: Plant, warming: Warming) -> None:
         self._running_since[~running] = now
@@ -58,7 +58,7 @@ class Delivery:
         relative = share / np.maximum(usual, 1e-9)
         above_c = supply_c - self._supply.high
         collapsed = relative < _COLLAPSED
-        departed = running & ((above_c > _DEPARTED_C) | collapsed | ((relative < _WEAK) & np.isnan(above_c)))
+        departed = running & ((above_c > _DEPARTED_C) | collapsed | ((relative < (1 + _WEAK) / 2) & np.isnan(above_c)))
         self.onset = np.where(departed | self.failed, np.fmin(self.onset, self._recent[0][0]), np.nan)
         self._fastest[~departed] = 0.0
         if departed.any():
@@ -87,7 +87,7 @@ class Delivery:
     ) -> Flags:
         departed_s = now - self.onset - _TREND_S
         collapsed = relative < _COLLAPSED
-        warm = ~(above_c <= WARM_SUPPLY_C + 0.2 * self._supply.range)
+        warm = ~(above_c <= WARM_SUPPLY_C + 0.2 * self._supply.swing)
         fading = (relative < _WEAK) & (((departed_s >= _CONFIRM_S) & ~easing) | (above_c > _NO_SETPOINT_STEP_C))
         # A room first seen while a compressor rests looks just like one first seen after a trip.
         room_agrees = warming.is_clear(0.15 if warming.watched_s > 180 else 2.5)

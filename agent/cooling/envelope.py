@@ -14,8 +14,8 @@ class Envelope:
         self._lows = self._highs.copy()
         self._minute: int | None = None
         self._minutes = 0  # those with a reading: the range outlasts a pause
-        self.high = self.low = self.mean = np.full(width, np.nan)
-        self.range = np.zeros(width)
+        self.high = self.mean = np.full(width, np.nan)
+        self.swing = np.zeros(width)  # the largest fall: a cycle has one, a steady climb has none
         self.began_at = np.nan
 
     def add(self, now: float, values: Floats) -> None:
@@ -39,8 +39,9 @@ class Envelope:
         high, known = np.fmax.reduce(highs), highs == highs
         mean = np.where(known, highs + lows, 0.0).sum(axis=0) / np.maximum(2 * known.sum(axis=0), 1)
         # A signal with no past keeps what it had, or else starts from its first value.
-        self.high, self.low, self.mean = (
+        self.high, self.mean = (
             np.where(high == high, new, np.where(old == old, old, values))
-            for new, old in ((high, self.high), (np.fmin.reduce(lows), self.low), (mean, self.mean))
+            for new, old in ((high, self.high), (mean, self.mean))
         )
-        self.range = np.nan_to_num(self.high - np.fmin(self.low, np.fmin.reduce(self._lows)))
+        slots = np.arange(self._minutes + 1, self._minutes + 1 + REMEMBERED_MINUTES) % REMEMBERED_MINUTES
+        self.swing = np.fmax.reduce(np.fmax.accumulate(self._highs[slots]) - self._lows[slots], initial=0.0)

@@ -219,6 +219,9 @@ class Room:
             for lineup, inlet_c, *rest in zip(due, *self.filter.forecast(drive, len(due)), strict=True):
                 self._courses[lineup.key] = _Course(self.now, made_from, inlet_c - inlet_c[0], *rest)
 
+    def prepared_at(self, lineup: Lineup) -> float:
+        return self._courses[lineup.key].made_at
+
     def forecast(self, lineup: Lineup) -> Forecast:
         """Every rack, if the units are as `lineup` says from now on. Call `prepare` first."""
         assert self.lineup is not None

@@ -46,7 +46,8 @@ def test_the_rest_have_the_kilowatts_but_not_the_airflow():
     story.run(600)
 
     assert story.room.cracs.capacity_kw > 1.5 * story.room.power_kw.sum()
-    assert story.first("alert/sla", severity="page").at == stop < story.crossed_at < story.now
+    assert story.first("alert/sla", state="predicted").at == stop
+    assert story.first("alert/sla", severity="page").at <= story.crossed_at - 30 < story.now
 
 
 @pytest.mark.parametrize("without", [(), ("standby",)], ids=["standby code", "run bit only"])

@@ -1,0 +1,117 @@
+import json
+import subprocess
+
+import pytest
+
+from rackcast.agent.cli import main
+from tests.support.paths import BIN, SHARED, needs_shared
+
+SITE = '[site]\nname = "hall"\n[[crac]]\nid = "c1"\n[[rack]]\nid = "A1"\n'
+HEADER = "time,A1.inlet_c,c1.running\n"
+ROWS = "2026-01-05T12:00:00Z,21.0,1\n2026-01-05T12:00:15Z,21.1,0\n"
+
+
+@pytest.fixture
+def replay(tmp_path, capsysbinary):
+    (tmp_path / "site.toml").write_text(SITE)
+
+    def run(*texts):
+        paths = [tmp_path / f"{number}.csv" for number in range(len(texts))]
+        for path, text in zip(paths, texts, strict=True):
+            path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        code = main(["replay", "--config", str(tmp_path / "site.toml"), *map(str, paths)])
+        out, err = capsysbinary.readouterr()
+        return code, [json.loads(line) for line in out.splitlines()], err.decode()
+
+    return run
+
+
+def test_each_message_is_a_line_timed_by_its_row(replay):
+    code, lines, _ = replay(HEADER + ROWS)
+
+    stop = next(line for line in lines if line["payload"].get("state") == "stopped")
+    assert (code, stop["time"], stop["topic"]) == (0, "2026-01-05T12:00:15Z", "rackcast/hall/event/crac/c1")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + (HEADER + ROWS).replace("\n", "\r\n"),
+        HEADER.upper() + "\n,,\n" + ROWS + "\n\n",
+        (HEADER + ROWS).replace(",", ", "),
+        HEADER + "2026-01-05 13:00:00+01:00,21.0,1\n2026-01-05T12:00:15.000Z,21.1,0.0\n",
+        "c1.running,A1.inlet_c,time\n1,21.0,2026-01-05T12:00:00Z\n0,21.1,2026-01-05T12:00:15Z\n",
+    ],
+)
+def test_harmless_differences_change_nothing(replay, text):
+    assert replay(text) == replay(HEADER + ROWS)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ((HEADER + ROWS).replace(",", ";"), "line 1: the first row must be a header"),
+        (HEADER + "05/01/2026 12:00,21,1\n", "line 2: '05/01/2026 12:00' is not a time"),
+        (HEADER + "2026-01-05T12:00:00,21,1\n", "has no time zone"),
+        (HEADER + ROWS + ROWS, "line 4: '2026-01-05T12:00:00Z' is not later than the row before"),
+        (HEADER + ROWS.replace(",0\n", ",Off\n"), "line 3: 'Off' under `c1.running` is not a number"),
+        (HEADER + ROWS.replace("21.1", "21,1"), "line 3: it has 4 cells and the header has 3"),
+        (HEADER.replace("A1", "Z9") + ROWS, "no column is the inlet of a rack"),
+        ((HEADER + ROWS).encode("utf-16"), "not UTF-8"),
+    ],
+)
+def test_anything_else_names_the_cause_and_points_to_import(replay, text, cause):
+    code, _, err = replay(text)
+
+    assert code == 1
+    assert "0.csv" in err
+    assert cause in err
+    assert "rackcast-export import" in err
+
+
+def test_a_file_from_another_period_starts_afresh(replay):
+    _, lines, _ = replay(HEADER + ROWS, HEADER + ROWS.replace("01-05", "01-02"))
+
+    assert [line["payload"]["seq"] for line in lines] == list(range(1, len(lines) + 1))
+    assert len({line["payload"]["incident"] for line in lines if line["payload"].get("severity") == "page"}) == 2
+
+
+def replayed(folder, history):
+    command = [BIN / "rackcast", "replay", "--config", folder / "site.toml", history]
+    return subprocess.run(command, capture_output=True, check=True).stdout
+
+
+def test_cutting_a_file_short_changes_none_of_the_earlier_messages(tmp_path):
+    subprocess.run([BIN / "rackcast-sim", "events", "--out", tmp_path, "--seed", "3", "--events", "1"], check=True)
+    rows = (tmp_path / "stops/01.csv").read_text().splitlines(keepends=True)
+    whole = replayed(tmp_path, tmp_path / "stops/01.csv")
+
+    for kept in (12, 23, 40):
+        (tmp_path / "cut.csv").write_text("".join(rows[:kept]))
+        cut = replayed(tmp_path, tmp_path / "cut.csv")
+        assert whole.startswith(cut)
+        assert json.loads(cut.splitlines()[-1])["time"] >= rows[kept - 2].split(",")[0]
+
+
+@needs_shared
+def test_a_measured_day_with_a_real_spike_pages_no_one():
+    folder = SHARED / "data/rise-2018"
+    lines = replayed(folder, folder / "history.csv").splitlines()
+    alerts = [json.loads(line)["payload"] for line in lines if b"/alert/" in line]
+
+    assert {alert["state"] for alert in alerts if "state" in alert} == {"ok"}
+    assert not any(alert["active"] for alert in alerts)
+
+
+@needs_shared
+def test_the_warnings_in_a_room_computed_with_cfd():
+    command = [BIN / "python", SHARED / "score_stops.py", SHARED / "data/room-a", "--program", BIN / "rackcast"]
+    score = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+
+    assert score["warned_ahead"] >= 22
+    assert score["mean_lead_share"] >= 0.8
+    assert len(score["false_warnings"]) <= 1
+    assert score["median_time_to_limit_error_s"] <= 30
+    assert score["at_stop"]["rmse_c"] <= 1.65
+    assert score["at_2min"]["rmse_c"] <= 0.8
+    assert all(0.85 <= score[when]["band_coverage"] <= 0.97 for when in ("at_stop", "at_2min"))
