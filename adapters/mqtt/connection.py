@@ -144,6 +144,7 @@ class Connection:
             raise self._unanswered()
         stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, UNSENT_BYTES)
+        stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 1000 * self._settings.keepalive_s)
         self._linger(True)
         client.on_connect = self._on_connect
         client.on_disconnect = self._on_disconnect

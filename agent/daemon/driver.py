@@ -1,5 +1,6 @@
 """Feed polls to the engine, step it, and send what it says."""
 
+import asyncio
 import logging
 
 from ...adapters.poll import Poll
@@ -14,6 +15,7 @@ from .problems import Problems
 log = logging.getLogger(__name__)
 
 LONGEST_STEP_S = 9.0
+QUEUED_S = 0.005
 SLOW_DEVICE_S = 0.5  # how long the first step waits, after the first round, for devices that have not answered
 
 
@@ -30,6 +32,8 @@ class Driver:
         self._clock, self._problems, self._checkpoints, self._archive = clock, problems, checkpoints, archive
         self._polls: dict[tuple[str, str], tuple[float, Poll]] = {}
         self._started = self._stepping = False
+        self._failures = 0
+        self._queued_step: asyncio.Handle | None = None
         checkpoints.restore(self.engine)
         self._adopt(self.engine)
 
@@ -42,22 +46,33 @@ class Driver:
             if not self._unheard:
                 self._step()
         elif urgent:
-            self._step()
+            self._step_at_once(now)
         if poll.schedule == "analog" or (urgent and (poll.device, "analog") not in self._polls):
             if status := self._polls.get((poll.device, "status")):
                 poll = Poll(poll.device, poll.schedule, status[1].values | poll.values, poll.problem)
             self.outlet.send(self.engine.telemetry(now, poll))
 
     def round_done(self) -> None:
+        self.polled_at = self._clock.now()
         if self._unheard:
             self._hold_until = min(self._hold_until, self._clock.now() + SLOW_DEVICE_S)
         else:
             self._step()
 
+    def _step_at_once(self, now: float) -> None:
+        """Replies that queued up during a step share the next, so eight units stopping cost two steps, not eight."""
+        if now - self._tried_at > QUEUED_S:
+            self._step()
+        elif not self._queued_step:
+            self._queued_step = asyncio.get_running_loop().call_soon(self._step)
+
     def _step(self) -> None:
+        if self._queued_step:
+            self._queued_step.cancel()
+            self._queued_step = None
         self._unheard.clear()
         self._stepping = True
-        self._tried_at = now = self._clock.now()
+        now = self._clock.now()
         try:
             self.read_clock()
             changed = judged = False
@@ -68,18 +83,24 @@ class Driver:
             self._checkpoints.stepped(self.engine, now, changed)
             self._archive.stepped(self.engine, now)
         except Exception as error:
-            # The energy balance alone may still warn. If it fails too, the stall ends the process.
-            if "engine" not in self._problems.current:
-                log.exception("a step failed")
-                self._problems.report("engine", f"a step failed ({type(error).__name__}); no models until a reload")
-            self.engine.learned = None
+            self._recover(error)
         else:
-            self.stepped_at = now
+            self.stepped_at, self._failures = now, 0
             if judged and not self._started:
                 self._started = True
                 self.outlet.publisher.replay()
         finally:
-            self._stepping = False
+            self._stepping, self._tried_at = False, self._clock.now()
+
+    def _recover(self, error: Exception) -> None:
+        """Give up the models, and then the state, which a restart would only load again. After that it is a stall."""
+        if "engine" not in self._problems.current:
+            log.error("a step failed", exc_info=error)
+            self._problems.report("engine", f"a step failed ({type(error).__name__}); no models until a reload")
+        self._failures += 1
+        self.engine.learned = None
+        if self._failures == 2:
+            self._adopt(Engine(self.site, None, self._checkpoints.seq))
 
     def step_if_overdue(self) -> None:
         """Readings go stale, and alerts repeat, even if polling has stalled."""
@@ -106,14 +127,14 @@ class Driver:
         before = {device.id: device for device in self.site.devices}
         kept = {device.id for device in site.devices if before.get(device.id) == device}
         self._polls = {key: taken for key, taken in self._polls.items() if key[0] in kept}
-        for taken_at, poll in self._polls.values():
-            engine.take(taken_at, poll)
         self.site = site
         self._archive.change_site(site)
         self._adopt(engine)
 
     def _adopt(self, engine: Engine) -> None:
         self.engine = engine
+        for taken_at, poll in self._polls.values():
+            engine.take(taken_at, poll)
         # With half of the first round in, the room would seem blind and an open incident would lose its onset.
         self._unheard = {device.id for device in self.site.devices} - {device for device, _ in self._polls}
         self._hold_until = self._clock.now() + LONGEST_STEP_S

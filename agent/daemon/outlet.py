@@ -1,5 +1,6 @@
 """Where the engine's messages leave the daemon."""
 
+import asyncio
 import logging
 from collections.abc import Callable
 from datetime import datetime
@@ -37,7 +38,7 @@ class Outlet:
         if isinstance(payload, Alert | CracEvent):
             publisher.state(topic, encode(payload), payload.seq if message.changed else None)
             if message.topic != "alert/agent":  # each of its problems is logged where it arises
-                self._log(message.topic, payload)
+                asyncio.get_running_loop().call_soon(self._log, message.topic, payload)  # after the whole step
         elif isinstance(payload, Expiring):
             publisher.forecast(topic, encode(payload), _seconds(payload.valid_until) - self._clock.wall_offset_s)
         else:

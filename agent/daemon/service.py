@@ -133,7 +133,7 @@ class Service:
     def _stalled(self) -> str | None:
         now, driver = self._clock.now(), self.driver
         waits_s = {
-            "polling": now - driver.polled_at - 2 * driver.site.poll.analog_s if driver.site.devices else 0.0,
+            "polling": now - driver.polled_at - 2 * driver.site.poll.analog_s,
             "the engine": now - driver.stepped_at,
             "publishing": time.monotonic() - self._link.progress_at - LONGEST_ATTEMPT_S,
         }

@@ -23,6 +23,7 @@ def seed(store: HistoryStore, site: Site, path: Path) -> int:
     clock, history = Clock(site.hall.trust_clock), HistoryFile(path)
     now = clock.now()
     recent = [(time_s, values) for time_s, values in history if 0 <= now - time_s < WINDOW_MINUTES * 60]
+    recent.sort(key=lambda row: row[0])
     if not recent:
         raise InputError(f"{path}: no row is from the six hours before {rfc3339(round(now))}, this gateway's time")
     signals = astuple(frames_of(site, history.columns, np.array([values for _, values in recent])))

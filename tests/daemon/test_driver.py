@@ -1,0 +1,124 @@
+"""The driver with its real storage, and polls that the test hands over."""
+
+import asyncio
+import contextlib
+
+import numpy as np
+import pytest
+
+from rackcast.adapters.poll import Poll
+from rackcast.agent import clock
+from rackcast.agent.daemon.archive import Archive
+from rackcast.agent.daemon.checkpoints import INTERVALS_S, Checkpoints
+from rackcast.agent.daemon.driver import Driver
+from rackcast.agent.daemon.problems import Problems
+from rackcast.agent.site import load_site
+
+UNITS = [f"c{number}" for number in range(8)]
+RACKS = ["A1", "A2", "A3"]
+
+
+class Gateway:
+    def __init__(self, folder):
+        lines = ['[site]\nname = "h"\nstate_dir = "."', *(f'[[crac]]\nid = "{unit}"' for unit in UNITS)]
+        lines += [
+            f'[[rack]]\nid = "{rack}"\n[[pdu]]\nid = "{rack}-a"\nrack = "{rack}"\ninlets = "all"' for rack in RACKS
+        ]
+        (folder / "site.toml").write_text("\n".join(lines))
+        self.site, self.uptime_s, self.sent = load_site(folder / "site.toml"), 1000.0, []
+
+    @contextlib.asynccontextmanager
+    async def running(self):
+        time, problems = clock.Clock(), Problems()
+        checkpoints, archive = Checkpoints(self.site.hall.state_dir, time, problems), Archive(self.site, time, problems)
+        await checkpoints.open("rackcast/h/")
+        self.driver = Driver(self.site, time, problems, checkpoints, archive)
+        problems.on_change = self.driver.report
+        self.driver.outlet.listeners.append(self.sent.append)
+        await archive.fill_windows(self.driver.engine, self.site)
+        self.sent.clear()
+        yield self.driver
+        for part in INTERVALS_S:
+            checkpoints.dump(self.driver.engine, part, time.now())
+        await asyncio.gather(checkpoints.disk.close(), archive.disk.close())
+
+    def units(self, running):
+        for unit in UNITS:
+            self.driver.deliver(Poll(unit, "status", {"running": running}))
+
+    def racks(self, racks=RACKS):
+        for rack in racks:
+            self.driver.deliver(Poll(f"{rack}-a", "analog", {"power_kw": 5.0, "temperature_c.1": 22.0}))
+
+    def rounds(self, count):
+        for _ in range(count):
+            self.uptime_s += 5
+            self.units(1.0)
+            self.racks()
+            self.driver.round_done()
+
+    def on(self, topic):
+        return [message.payload for message in self.sent if message.topic == topic]
+
+
+@pytest.fixture
+def gateway(tmp_path, monkeypatch):
+    gateway = Gateway(tmp_path)
+    monkeypatch.setattr(clock, "uptime_s", lambda: gateway.uptime_s)
+    monkeypatch.setattr(clock.time, "time", lambda: 1.8e9 + gateway.uptime_s)
+    return gateway
+
+
+def in_a_loop(story):
+    return lambda gateway: asyncio.run(story(gateway))
+
+
+@in_a_loop
+async def test_windows_and_learned_constants_survive_a_restart(gateway):
+    async with gateway.running() as before:
+        gateway.rounds(130)
+    async with gateway.running() as after:
+        inlets_c = after.engine.windows.recent("inlet_c", 11)[:-1]
+        np.testing.assert_array_equal(inlets_c, np.full((10, 3), 22.0))
+        np.testing.assert_array_equal(after.engine.room.filter.mean, before.engine.room.filter.mean)
+        gateway.rounds(1)
+        assert gateway.on("forecast/rack/A1")
+
+
+@in_a_loop
+async def test_half_a_first_round_is_not_judged_but_a_dead_device_does_not_hold_it_up(gateway):
+    async with gateway.running() as driver:
+        gateway.racks(["A1"])
+        gateway.units(1.0)
+        driver.round_done()
+        driver.step_if_overdue()
+        assert not gateway.on("alert/sla")
+        gateway.racks(["A2"])
+        gateway.uptime_s += 1
+        driver.step_if_overdue()
+        assert [alert.unseen_racks for alert in gateway.on("alert/sla")] == [["A3"]]
+
+
+@in_a_loop
+async def test_eight_units_that_stop_together_cost_two_sets_of_forecasts(gateway):
+    async with gateway.running():
+        gateway.rounds(3)
+        gateway.uptime_s += 1
+        gateway.sent.clear()
+        gateway.units(0.0)
+        assert [event.state for event in gateway.on("event/crac/c0")] == ["stopped"]
+        await asyncio.sleep(0)
+        assert [event.state for event in gateway.on("event/crac/c7")] == ["stopped"]
+        assert len(gateway.on("forecast/rack/A1")) == 2
+
+
+@in_a_loop
+async def test_state_that_breaks_every_step_is_dropped_and_the_warning_still_comes(gateway):
+    async with gateway.running() as driver:
+        gateway.rounds(2)
+        driver.engine.room.filter = None
+        gateway.rounds(3)
+        assert "a step failed" in gateway.on("alert/agent")[-1].summary
+        gateway.units(0.0)
+        await asyncio.sleep(0)
+        assert gateway.on("alert/sla")[-1].state == "predicted"
