@@ -26,8 +26,10 @@ from ..site import Site, load_site
 from .archive import Archive
 from .checkpoints import INTERVALS_S, Checkpoints
 from .driver import Driver
+from .journal import Journal
 from .outlet import encode
 from .problems import Problems
+from .views import Views
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +44,7 @@ class Service:
 
     driver: Driver
     _link: Link
+    _views: Views
 
     def __init__(self, config: Path, site: Site) -> None:
         check_pollable(site)
@@ -50,6 +53,7 @@ class Service:
         self.problems = Problems()
         self._checkpoints = Checkpoints(site.hall.state_dir, self._clock, self.problems)
         self._archive = Archive(site, self._clock, self.problems)
+        self._journal = Journal(site.hall.state_dir, self.problems)
         self._group = asyncio.TaskGroup()
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._stop, self._reload_wanted = asyncio.Event(), asyncio.Event()
@@ -71,6 +75,9 @@ class Service:
         await self._checkpoints.open(f"rackcast/{site.hall.name}/")
         self.driver = Driver(site, self._clock, self.problems, self._checkpoints, self._archive)
         self.problems.on_change = self.driver.report
+        self.driver.outlet.listeners.append(self._journal.hear)
+        self._views = Views(self.driver, self._clock, self.problems)
+        self._spawn("journal", self._journal.disk.run())
         self._spawn("state", self._checkpoints.disk.run())
         self._spawn("history", self._archive.disk.run())
         self._connect()
@@ -94,8 +101,8 @@ class Service:
         for part in INTERVALS_S:
             self._checkpoints.dump(self.driver.engine, part, self._clock.now())
         self._checkpoints.tick(self._clock.now())
-        await asyncio.gather(self._checkpoints.disk.close(), self._archive.disk.close())
-        await self._cancel("state", "history")
+        await asyncio.gather(self._checkpoints.disk.close(), self._archive.disk.close(), self._journal.disk.close())
+        await self._cancel("state", "history", "journal")
         log.info("stopped")
 
     def _connect(self) -> None:
@@ -184,6 +191,7 @@ class Service:
 
     def _use(self, learned: Learned | None) -> None:
         self.driver.engine.learned = learned
+        self._views.follow_site()
         self.driver.outlet.keep_only(self.driver.engine.topics())
 
     def _status_line(self) -> str:

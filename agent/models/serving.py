@@ -85,6 +85,11 @@ class Models:
         self._unscored_aisles: tuple[Windows, dict[_Contender, AisleRefinement | None]] | None = None
         self._saved_at = -math.inf
 
+    @property
+    def contenders(self) -> list[_Contender]:
+        """For the status page."""
+        return self._all
+
     def constants(self) -> Constants | None:
         return next((each.model.constants for each in self._stops if each.serves), None)
 

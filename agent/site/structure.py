@@ -11,6 +11,7 @@ from ...adapters.mqtt.settings import MqttSettings
 from ...adapters.profiles import Profile
 from ...adapters.snmp.settings import RowIndex, SnmpSettings, TrapSettings
 from ..storage.settings import StorageSettings
+from ..views.settings import HomeAssistantSettings, PageSettings
 from .sla import ASHRAE_LIMIT_C, Limited, Sla, Table
 
 MAX_CRACS = 500
@@ -18,13 +19,10 @@ MAX_RACKS = 10_000
 MAX_PDUS = 20_000
 
 # These become topic levels and spreadsheet cells. An id also begins an `<id>.<signal>` column, so it has no dot.
-_RULE = "use up to 64 letters, digits, spaces and {}, beginning with a letter or digit"
-Id = Annotated[
-    str, msgspec.Meta(pattern=r"\A[^\W_](?:[\w :()-]{0,62}[\w)-])?\Z", description=_RULE.format("- _ : ( )"))
-]
-Name = Annotated[
-    str, msgspec.Meta(pattern=r"\A[^\W_](?:[\w .:()-]{0,62}[\w)-])?\Z", description=_RULE.format("- _ . : ( )"))
-]
+_PATTERN = r"\A[^\W_](?:[\w\u0300-\u036f {}:()-]{{0,62}}[\w\u0300-\u036f)-])?\Z"
+_RULE = "use up to 64 letters, digits, spaces and {}- _ : ( ), beginning with a letter or digit"
+Id = Annotated[str, msgspec.Meta(pattern=_PATTERN.format(""), description=_RULE.format(""))]
+Name = Annotated[str, msgspec.Meta(pattern=_PATTERN.format("."), description=_RULE.format(". "))]
 Positive = Annotated[float, msgspec.Meta(gt=0, le=10_000_000)]
 Position = Annotated[float, msgspec.Meta(ge=-10_000, le=10_000)]
 
@@ -106,6 +104,8 @@ class Site(Table, frozen=True, kw_only=True):
     storage: StorageSettings = StorageSettings()
     poll: Schedule = Schedule()
     traps: TrapSettings | None = None
+    page: PageSettings | None = None
+    home_assistant: HomeAssistantSettings | None = None
     profiles: dict[str, Profile] = msgspec.field(name="profile", default={})
     cracs: Annotated[tuple[Crac, ...], msgspec.Meta(max_length=MAX_CRACS)] = msgspec.field(name="crac", default=())
     racks: Annotated[tuple[Rack, ...], msgspec.Meta(max_length=MAX_RACKS)] = msgspec.field(name="rack", default=())

@@ -1,0 +1,37 @@
+"""Write what was said about each incident to the journal, a moment after it has been sent."""
+
+import asyncio
+from collections import deque
+from pathlib import Path
+
+from ..messages import Message
+from ..storage.journal import Entry, JournalStore, Sieve
+from ..views.latest import epoch_s
+from .disk_worker import DiskWorker
+from .outlet import encode
+from .problems import Problems
+
+BATCH_S = 2.0
+MOST_UNWRITTEN = 5000  # while the disk fails
+
+
+class Journal:
+    def __init__(self, state_dir: Path, problems: Problems) -> None:
+        self._store = JournalStore(state_dir)
+        self.disk = DiskWorker(self._store.database, problems, self._write)
+        self._sieve = Sieve()
+        self._unwritten: deque[Entry] = deque(maxlen=MOST_UNWRITTEN)
+
+    def hear(self, message: Message) -> None:
+        if self._sieve.keeps(message.topic, message.payload):
+            if not self._unwritten:
+                asyncio.get_running_loop().call_later(BATCH_S, self.disk.request)
+            self._unwritten.append(Entry(epoch_s(message.payload.time), message.topic, encode(message.payload)))
+
+    async def _write(self) -> bool:
+        entries = list(self._unwritten)
+        self._unwritten.clear()
+        written = await self.disk.do(lambda: self._store.append(entries))
+        if not written:
+            self._unwritten = deque([*entries, *self._unwritten], MOST_UNWRITTEN)
+        return bool(written)

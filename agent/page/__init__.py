@@ -1,0 +1,1 @@
+"""The daemon's status page, `/metrics` and `/healthz`."""

@@ -1,0 +1,61 @@
+// Elements, temperatures and colours. Outside text only ever becomes a text node.
+
+export const $ = (id) => document.getElementById(id);
+
+function filled(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
+}
+export const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
+export const svg = (tag, attributes = {}, ...children) =>
+  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+// Left alone when nothing has changed, so that a selection survives the refresh.
+export function fill(node, ...children) {
+  const fresh = filled(node.cloneNode(), {}, children);
+  if (!fresh.isEqualNode(node)) node.replaceChildren(...fresh.childNodes);
+}
+
+export const MARKS = { ok: "✓", notice: "!", warning: "▲", alarm: "✕", unknown: "?" };
+export const UNIT_LEVELS = { running: "ok", standby: "ok", stopped: "alarm", not_cooling: "alarm", unknown: "unknown" };
+export const unitMark = (state) => (state === "standby" ? "○" : MARKS[UNIT_LEVELS[state]]);
+export const timeOfDay = (when) => new Date(when).toLocaleTimeString([], { hourCycle: "h23" });
+
+export const scale = {
+  name: "C",
+  difference: (c) => (scale.name === "F" ? c * 1.8 : c),
+  of: (c) => (scale.name === "F" ? c * 1.8 + 32 : c),
+  number: (c) => (c == null ? "–" : scale.of(c).toFixed(1)),
+  text: (c) => (c == null ? "–" : `${+scale.of(c).toFixed(1)} °${scale.name}`),
+  reading: (c) => (c == null ? "–" : `${scale.number(c)} °${scale.name}`),
+  // The agent writes °C. A rise or a model's error is a difference, and takes no offset.
+  sentence(words) {
+    if (scale.name === "C") return words;
+    const convert = /rose more than|mean error/.test(words) ? scale.difference : scale.of;
+    return words.replace(/(-?\d+(?:\.\d+)?) °C/g, (_, c) => `${+convert(+c).toFixed(1)} °F`);
+  },
+};
+
+// By degrees over the limit: blue through yellow to red, which the common colour-vision deficiencies keep apart.
+const RAMP = [
+  [-12, [49, 100, 170]], [-8, [132, 180, 219]], [-5, [208, 230, 241]], [-3, [252, 240, 190]], [0, [248, 160, 84]],
+  [0.001, [200, 48, 36]], [6, [103, 8, 42]],
+];
+
+export function heat(overC) {
+  const after = RAMP.findIndex(([at]) => at >= overC);
+  if (after <= 0) return RAMP.at(after)[1];
+  const [[low, from], [high, to]] = RAMP.slice(after - 1);
+  return from.map((channel, i) => Math.round(channel + ((to[i] - channel) * (overC - low)) / (high - low)));
+}
+
+export function ramp(limitC) {
+  const [low, high] = [RAMP[0][0], RAMP.at(-1)[0]];
+  const key = html("i", { class: "key ramp" });
+  const stops = RAMP.map(([at, colour]) => `rgb(${colour}) ${(100 * (at - low)) / (high - low)}%`);
+  key.style.background = `linear-gradient(90deg, ${stops})`;
+  const apart = (c) => `${Math.abs(scale.difference(c)).toFixed(0)}° ${c < 0 ? "under" : "over"}`;
+  const end = (c) => (limitC == null ? apart(c) : scale.text(limitC + c));
+  return html("span", {}, end(low), key, end(high));
+}

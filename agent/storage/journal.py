@@ -1,0 +1,74 @@
+"""`journal.db`: the events, alerts and forecasts of each incident as they were issued, for its report."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..messages import Alert, CracEvent, Forecast, Payload, SlaAlert
+from ..views.latest import epoch_s
+from .database import Database
+
+VERSION = 1
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS changes (time_s REAL, topic TEXT, payload BLOB);
+CREATE TABLE IF NOT EXISTS forecasts (time_s REAL, topic TEXT, payload BLOB)
+"""
+MOST_ROWS = 40_000  # in each table
+FORECASTS_AFTER_S = (0, 60, 120, 300, 600, 1200)
+
+
+class Entry(NamedTuple):
+    time_s: float
+    topic: str  # below the site's prefix
+    payload: bytes
+
+
+class Sieve:
+    """Keeps each change of an event or alert, and a few rounds of rack forecasts after a change for the worse."""
+
+    def __init__(self) -> None:
+        self._said: dict[str, tuple[object, ...]] = {}
+        self._due_s: list[float] = []
+        self._kept_round = ""
+
+    def keeps(self, topic: str, payload: Payload) -> bool:
+        if isinstance(payload, Forecast):
+            if not topic.startswith("forecast/rack/"):
+                return False
+            while self._due_s and epoch_s(payload.time) >= self._due_s[0]:
+                self._kept_round = payload.time
+                del self._due_s[0]
+            return payload.time == self._kept_round
+        if not isinstance(payload, Alert | CracEvent):
+            return False
+        gist = (payload.since, getattr(payload, "state", None), getattr(payload, "incident", None))
+        if self._said.get(topic) == gist:
+            return False
+        self._said[topic] = gist
+        if isinstance(payload, SlaAlert | CracEvent) and payload.state not in ("ok", "running", "standby", "unknown"):
+            self._due_s = [epoch_s(payload.time) + after_s for after_s in FORECASTS_AFTER_S]
+        return True
+
+
+class JournalStore:
+    def __init__(self, state_dir: Path) -> None:
+        self.database = Database(state_dir / "journal.db", VERSION, _SCHEMA, "NORMAL")
+
+    def append(self, entries: Sequence[Entry]) -> None:
+        def write(connection: sqlite3.Connection) -> None:
+            for table in ("changes", "forecasts"):
+                own = (each for each in entries if each.topic.startswith("forecast/") == (table == "forecasts"))
+                rows = ((each.time_s, each.topic, zlib.compress(each.payload)) for each in own)
+                connection.executemany(f"INSERT INTO {table} VALUES (?, ?, ?)", rows)
+                connection.execute(f"DELETE FROM {table} WHERE rowid <= (SELECT max(rowid) FROM {table}) - {MOST_ROWS}")
+
+        self.database.transact(write)
+
+
+def read_entries(connection: sqlite3.Connection) -> Iterator[Entry]:
+    """The changes, and then the forecasts, each in the order of issue."""
+    for table in ("changes", "forecasts"):
+        for time_s, topic, packed in connection.execute(f"SELECT * FROM {table} ORDER BY rowid"):
+            yield Entry(time_s, topic, zlib.decompress(packed))

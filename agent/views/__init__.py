@@ -1,0 +1,1 @@
+"""What the terminal view, the status page and other subscribers have in common."""

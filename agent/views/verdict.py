@@ -1,0 +1,62 @@
+"""Is the room safe? One answer, in an operator's words, for every view."""
+
+from typing import Literal, NamedTuple
+
+from ..alerts.board import ALERTS
+from ..messages import Alert, SlaAlert
+from .latest import Latest, seconds_left
+
+Level = Literal["alarm", "warning", "unknown", "notice", "ok"]  # worst first
+
+
+class Verdict(NamedTuple):
+    level: Level
+    headline: str
+    detail: str
+    incident: str | None = None
+
+
+def duration(seconds: float) -> str:
+    whole = round(seconds)
+    if whole < 90:
+        return f"{whole} s"
+    if whole < 600:
+        return f"{whole // 60} min {whole % 60} s".removesuffix(" 0 s")
+    hours, minutes = divmod(round(whole / 60), 60)
+    if hours >= 48:
+        return f"{hours // 24} d {hours % 24} h"
+    return f"{hours} h {minutes} min".removeprefix("0 h ").removesuffix(" 0 min")
+
+
+def few(names: list[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def active_alerts(latest: Latest, now: float) -> dict[str, Alert]:
+    """Pages first."""
+    found = ((name, latest.valid(f"alert/{name}", Alert, now)) for name in ALERTS)
+    active = [(name, heard.payload) for name, heard in found if heard and heard.payload.active]
+    return dict(sorted(active, key=lambda each: ("page", "ticket", "info").index(each[1].severity)))
+
+
+def verdict(latest: Latest, now: float) -> Verdict:
+    if (heard := latest.heard("alert/sla", SlaAlert, now)) is None:
+        return Verdict("unknown", "Unknown", "The agent has not judged the room yet.")
+    sla = heard.payload
+    if heard.stale:
+        return Verdict("unknown", "Unknown", f'The last word, {duration(heard.age_s)} ago, was "{sla.state}".')
+    alerts = active_alerts(latest, now)
+    incident = next((alert.incident for alert in alerts.values() if alert.incident), None)
+    if sla.state in ("exceeded", "breached"):
+        return Verdict("alarm", "SLA breached" if sla.state == "breached" else "Over the limit", sla.summary, incident)
+    if sla.state == "predicted":
+        if (left_s := seconds_left(heard)) is None:
+            return Verdict("warning", "Not yet clear", sla.summary, incident)
+        headline = f"Limit in {duration(left_s)}" if left_s >= 1 else "At the limit"
+        return Verdict("warning", headline, f"Forecast to pass it: {few(sla.racks)}.", incident)
+    if sla.state == "unknown":
+        return Verdict("unknown", "Unknown", sla.summary, incident)
+    unseen = f" Not measured: {few(sla.unseen_racks)}." if sla.unseen_racks else ""
+    if trouble := next((alert for alert in alerts.values() if alert.severity != "info"), None):
+        return Verdict("notice", "Under the limit", f"Needs attention. {trouble.summary}{unseen}", incident)
+    return Verdict("ok", "Safe now", sla.summary + unseen, incident)

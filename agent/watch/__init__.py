@@ -1,0 +1,1 @@
+"""`rackcast watch`: halls as their MQTT messages show them."""
