@@ -32,4 +32,4 @@ def conversion(signal: str, unit: str, difference: bool = False) -> tuple[float,
         choices = " or ".join(filter(None, fitting)) or "none"
         raise BundleError(f"{signal} cannot be in {unit or 'no unit'}; its unit is {choices}")
     _, factor, shift = UNITS[unit]
-    return factor, 0.0 if difference or signal.endswith("change_c") else shift
+    return factor, 0.0 if difference or signal.endswith(("change_c", "std_c")) else shift

@@ -32,8 +32,12 @@ class Period:
     times: Floats
     frames: Frame
 
-    def frame(self, row: int | slice) -> Frame:
+    def frame(self, row: int) -> Frame:
         return _rows_of(self.frames, row)
+
+    def excerpt(self, rows: Indexes) -> "Period":
+        """A copy."""
+        return Period(self.name, self.times[rows], _rows_of(self.frames, rows))
 
     @cached_property
     def minute_of_row(self) -> Indexes:
@@ -87,7 +91,7 @@ class Period:
         return _above_usual(mean_of_known(self.by_minute("inlet_c")), _WARM_INLETS_C)
 
 
-def _rows_of(frames: Frame, rows: int | slice) -> Frame:
+def _rows_of(frames: Frame, rows: int | slice | Indexes) -> Frame:
     return Frame(*(getattr(frames, field.name)[rows] for field in dataclasses.fields(Frame)))
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,9 +19,11 @@ MAX_EVENTS = 80  # the newest; more add time and little else
 LEAD_IN_S = 600.0
 # The moments after a change at which forecasts are recorded.
 ASKED_AT_S = (0, 15, 30, 60, 90, 120, 180, 240, 330, 450, 600, 780, 1020, 1320, 1680)
+_FOLDS = 5
 _LONGEST_S = 3600.0
 _SHORTEST_S = 120.0
 _RECOGNISED_WITHIN_S = 600.0
+_CHILLER_SHOWS_WITHIN_S = 180.0
 _FINEST_ROWS_S = 15.0
 _LONGEST_GAP_S = 330.0
 
@@ -35,6 +37,7 @@ class Event:
     start: float
     end: float
     is_stop: bool  # a fan stopped; otherwise units only ceased to cool
+    label: str  # the same for like events
 
     def replay(self, site: Site, constants: Constants, asked_at_s: Sequence[float] = ASKED_AT_S) -> list["Case"]:
         rehearsal, times = Rehearsal(site, constants), self.period.times
@@ -48,6 +51,13 @@ class Event:
                 due = [moment for moment in due if moment > times[row]]
                 cases.append(Case(situation, self._truth_c(situation.now), situation.now - self.start))
         return cases
+
+    def abridged(self) -> "Event":
+        """With only a few of the calm rows, for replaying it many times."""
+        before_s = self.start - self.period.times[self.rows]
+        calm = np.flatnonzero(before_s > (0 if self.is_stop else _CHILLER_SHOWS_WITHIN_S))
+        few = calm[np.unique(np.linspace(0, len(calm) - 1, 4).astype(int))] if len(calm) else calm
+        return replace(self, rows=np.concatenate([self.rows[few], self.rows[len(calm) :]]))
 
     def _truth_c(self, now: float) -> Floats:
         due = now + 60 * AHEAD_MINUTES
@@ -71,6 +81,11 @@ def find_events(site: Site, periods: Sequence[Period]) -> list[Event]:
     return [events[key] for key in sorted(events)]
 
 
+def event_folds(events: Sequence[Event]) -> Indexes:
+    """Each event's fold. Like events are dealt out evenly."""
+    return np.argsort(np.argsort([event.label for event in events], kind="stable")) % _FOLDS
+
+
 def _suspected_at(period: Period) -> Floats:
     stops = period.times[(period.switched < 0).any(axis=1)]
     minutes = np.flatnonzero(period.warming)
@@ -86,6 +101,26 @@ def _stretch(period: Period, around: float) -> Indexes:
     return rows[new_step | period.switched[rows].any(axis=1)]
 
 
+def _with_moment_of_stop(period: Period, shown_at: float) -> tuple[Period, float]:
+    """A gateway sees a stop within a second, and a slow log up to a row late. So add the row that it would have had.
+
+    How far the room had warmed by the first row, against the second, tells how long before it the unit stopped.
+    """
+    row, times = int(np.searchsorted(period.times, shown_at)), period.times
+    if not 0 < row < len(times) - 1 or (step_s := shown_at - times[row - 1]) <= 1.5 * _FINEST_ROWS_S:
+        return period, shown_at
+    inlet_c = period.frames.inlet_c
+    first_c, second_c = mean_of_known(inlet_c[row : row + 2] - inlet_c[row - 1])[:, 0]
+    share = np.clip(first_c / second_c, 0.0, 0.5) ** 0.8 if second_c > 0.3 else 0.0
+    if not (earlier_s := round(min(share / (1 - share), 0.95) * step_s) if share == share else 0) > 2:
+        return period, shown_at
+    longer = period.excerpt(np.insert(np.arange(len(times)), row, row - 1))
+    longer.times[row] = shown_at - earlier_s
+    for signal in ("running", "standby", "fan_pct"):
+        getattr(longer.frames, signal)[row] = getattr(period.frames, signal)[row]
+    return longer, float(longer.times[row])
+
+
 def _changes(site: Site, period: Period, rows: Indexes) -> Iterator[tuple[int, bool, StopSituation | None]]:
     rehearsal = Rehearsal(site, Constants())
     for row in rows.tolist():
@@ -94,8 +129,10 @@ def _changes(site: Site, period: Period, rows: Indexes) -> Iterator[tuple[int, b
 
 
 def _recognised(site: Site, period: Period, suspected_at: float) -> Event | None:
-    rows, times = _stretch(period, suspected_at), period.times
-    by_switch = period.switched[np.searchsorted(times, suspected_at).clip(max=len(times) - 1)].any()
+    period = period.excerpt(_stretch(period, suspected_at))
+    if by_switch := period.switched[period.times == suspected_at].any():
+        period, suspected_at = _with_moment_of_stop(period, suspected_at)
+    rows, times = np.arange(len(period.times)), period.times
     steps = _changes(site, period, rows)
     for first, changed, situation in steps:
         if changed and situation and times[first] >= suspected_at - (0 if by_switch else 300):
@@ -115,4 +152,5 @@ def _recognised(site: Site, period: Period, suspected_at: float) -> Event | None
     if times[last] - times[first] < _SHORTEST_S:
         return None
     is_stop = bool((situation.blowing_before & ~situation.blowing).any())
-    return Event(period, rows[rows <= last], float(times[first]), float(times[last]), is_stop)
+    label = f"{situation.blowing.sum()} {situation.cooling.sum()} {situation.cooling} {situation.blowing_before}"
+    return Event(period, rows[rows <= last], float(times[first]), float(times[last]), is_stop, label)

@@ -11,7 +11,15 @@ from ..site import Site
 from ..windows import WINDOW_MINUTES, Windows
 from .signals import ROOM_SIGNALS, Source, site_signal, unknown_signal
 
-AISLE_SIGNALS = ("aisle.max_c", "aisle.mean_c", "aisle.power_kw", "aisle.step_change_c", "aisle.known", "aisle")
+AISLE_SIGNALS = (
+    "aisle.max_c",
+    "aisle.mean_c",
+    "aisle.std_c",
+    "aisle.power_kw",
+    "aisle.step_change_c",
+    "aisle.known",
+    "aisle",
+)
 
 
 class Aisles:
@@ -32,6 +40,9 @@ class Aisles:
         known = grouped == grouped
         count = np.add.reduceat(known, self._starts, axis=-1, dtype=float)
         return np.add.reduceat(np.where(known, grouped, 0.0), self._starts, axis=-1) / np.where(count, count, np.nan)
+
+    def deviation(self, values: Floats) -> Floats:
+        return np.sqrt(np.maximum(self.mean(values**2) - self.mean(values) ** 2, 0.0))
 
     def total(self, values: Floats) -> Floats:
         return self.mean(values) * self._sizes
@@ -61,6 +72,7 @@ class AisleInputs:
         makers: dict[str, Callable[[Source], Floats]] = {
             "aisle.max_c": lambda source: aisles.hottest(source("inlet_c")),
             "aisle.mean_c": lambda source: aisles.mean(source("inlet_c")),
+            "aisle.std_c": lambda source: aisles.deviation(source("inlet_c")),
             "aisle.power_kw": lambda source: aisles.total(source("power_kw")),
             "aisle.step_change_c": lambda source: _steps(aisles.hottest(source("inlet_c"))),
             "aisle.known": lambda source: aisles.hottest(source("inlet_c")),

@@ -27,7 +27,7 @@ class BandedModel:
     def predict(self, raw: Floats) -> tuple[Floats, Floats, np.ndarray]:
         """[rows, temperatures], [rows, 1] factors for the band, and which rows the model is fit to answer."""
         unfit = self.predictor.columns.unfit(raw)
-        fit = ~unfit.any(axis=1)
+        fit = ~np.logical_or.reduce(unfit, axis=1)
         self._last_unfit = unfit
         outputs = self.predictor(raw) if fit.any() else np.zeros((len(raw), self.manifest.model.outputs))
         fit &= np.isfinite(outputs).all(axis=1)
@@ -44,4 +44,4 @@ class BandedModel:
 
 
 def believable(c: Floats) -> np.ndarray:
-    return ((c > BELIEVABLE_C[0]) & (c < BELIEVABLE_C[1])).all(axis=1)
+    return np.logical_and.reduce((c > BELIEVABLE_C[0]) & (c < BELIEVABLE_C[1]), axis=1)

@@ -5,16 +5,13 @@ import numpy as np
 from ...adapters.signals import CRAC_SIGNALS, RACK_SIGNALS
 from ..engine import Engine
 from ..frame import Floats, Frame
-from ..learned import StopSituation
+from ..learned import Learned, StopSituation
 from ..replay import replay
 from ..site import Site
 from ..thermal.constants import Constants
-from ..windows import Windows
 
 
-class _Recorder:
-    """A `Learned` that answers nothing."""
-
+class _Recorder(Learned):
     def __init__(self) -> None:
         self.situation: StopSituation | None = None
         self.cooling_changed = False
@@ -25,15 +22,6 @@ class _Recorder:
 
     def observe(self, now: float, frame: Frame, cooling_changed: bool, in_incident: bool) -> None:
         self.cooling_changed = cooling_changed
-
-    def forecast_aisles(self, now: float, frame: Frame, windows: Windows) -> None:
-        return None
-
-    def constants(self) -> None:
-        return None
-
-    def problems(self) -> dict[str, str]:
-        return {}
 
 
 class Rehearsal:

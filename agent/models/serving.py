@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..frame import Floats, Frame
-from ..learned import AisleRefinement, Refinement, StopSituation
+from ..learned import AisleRefinement, Learned, Refinement, StopSituation
 from ..thermal.constants import Constants
 from ..windows import Windows
 from .aisle import SCORED_MINUTE, AisleModel
@@ -73,8 +73,8 @@ class _Contender:
         return f"demoted: its mean error is {error_c:.2f} °C, against {baseline_c:.2f} °C for {self.model.baseline}"
 
 
-class Models:
-    """The `Learned` protocol. Of several bundles of a kind, the newest that is fit to answer does so."""
+class Models(Learned):
+    """Of several bundles of a kind, the newest that is fit to answer does so."""
 
     def __init__(self, loaded: list[Loaded], refused: dict[str, str], ledger: Ledger) -> None:
         self._refused, self._ledger = refused, ledger

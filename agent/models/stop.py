@@ -1,6 +1,7 @@
 """Serve a bundle that forecasts every rack's inlet after a loss of cooling."""
 
 import dataclasses
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -14,18 +15,22 @@ from ..site import Site
 from ..thermal.constants import Constants
 from ..thermal.grid import MINUTES
 from .forecasting import BandedModel, believable
-from .stop_inputs import AHEAD_MINUTES, StopInputs
+from .stop_inputs import AHEAD_MINUTES, LABELS, Stop, StopInputs
+from .stop_trend import TERMS, trend_terms
 
 
 class StopSettings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     constants: dict[str, float] = {}  # of the energy balance, as fitted to this room
+    trends: dict[str, Annotated[tuple[float, ...], msgspec.Meta(min_length=TERMS, max_length=TERMS)]] = {}  # by event
+    usual_load_kw: float = 0.0
+    physics_band_share: float = 0.0  # the fewer events it has seen, the more of the energy balance's doubt it keeps
 
 
 def fitted_constants(settings: StopSettings) -> Constants | None:
     if unknown := settings.constants.keys() - {field.name for field in dataclasses.fields(Constants)}:
         raise BundleError(f"it was trained on an energy balance with `{min(unknown)}`, which this one lacks")
-    if not all(0 <= value < 1e6 for value in settings.constants.values()):
-        raise BundleError("one of its fitted constants is negative or enormous")
+    if not all(abs(value) < 1e6 for value in settings.constants.values()):
+        raise BundleError("one of its fitted constants is not a usable number")
     return Constants(**settings.constants) if settings.constants else None
 
 
@@ -38,9 +43,10 @@ class StopModel(BandedModel):
         if manifest.target.minutes != MINUTES:
             raise BundleError(f"a stop model must cover minutes 1 to {MINUTES[-1]}")
         try:
-            self.constants = fitted_constants(msgspec.convert(manifest.settings, StopSettings))
+            self._settings = msgspec.convert(manifest.settings, StopSettings)
         except msgspec.ValidationError as error:
             raise BundleError(f"its settings: {error}") from None
+        self.constants = fitted_constants(self._settings)
         self.inputs = StopInputs(site, manifest.features)
 
     def measure(self, frame: Frame) -> Floats:
@@ -48,15 +54,20 @@ class StopModel(BandedModel):
 
     def refine(self, situation: StopSituation) -> Refinement:
         physics, start = situation.physics, self.manifest.target.measured_from
-        c, spread, fit = (part.reshape(physics.c.shape) for part in self.predict(self.inputs.rows(situation)))
+        stop, settings = Stop(self.inputs.layout, situation), self._settings
+        c, spread, fit = (part.reshape(physics.c.shape) for part in self.predict(self.inputs.rows_of(stop)))
         below_c, above_c = self.below_c, self.above_c
         if start == "physics":
             c = c + physics.c
+            if weights := settings.trends.get(LABELS["event_label"](stop.layout, situation)):
+                c += trend_terms(stop, settings.usual_load_kw) @ weights
         else:  # such a model takes no notice of what has happened since, so its doubt grows from the stop on
             c = c + (situation.before.inlet_c[:, None] if start == "start" else 0.0)
             since_stop = AHEAD_MINUTES + situation.elapsed_s / 60
             below_c, above_c = (np.interp(since_stop, AHEAD_MINUTES, width) for width in (below_c, above_c))
-        outlook = Outlook(c, c - spread * below_c, c + spread * above_c)
+        kept_c2 = np.square(settings.physics_band_share * (physics.high_c - physics.c))
+        below_c, above_c = (np.sqrt(np.square(spread * width) + kept_c2) for width in (below_c, above_c))
+        outlook = Outlook(c, c - below_c, c + above_c)
         minutes_fit = np.logical_and.accumulate(fit, axis=1).sum(axis=1)
         if not fit.all():
             outlook = _continued_by(physics, outlook, minutes_fit)

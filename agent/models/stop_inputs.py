@@ -24,6 +24,8 @@ class Layout:
         self.unit_ids = np.array([crac.id for crac in site.cracs] or [""])
         self.influence = crac_influence(site)
         self.x_m, self.y_m = np.array([(rack.x_m, rack.y_m) for rack in site.racks], float).T[:, :, None]
+        self.unit_x_m, self.unit_y_m = np.array([(c.x_m, c.y_m) for c in site.cracs] or [(None, None)], float).T
+        self.distance_m = np.hypot(self.x_m - self.unit_x_m, self.y_m - self.unit_y_m)
         airflow = np.array([crac.airflow_m3h for crac in site.cracs] or [None], float)
         self.airflow = airflow if np.isfinite(airflow).all() else np.ones(len(airflow))
 
@@ -57,6 +59,14 @@ class Stop:
     def surprise_c(self) -> Floats:
         return self.now_c - self.situation.physics_at_change_c[:, None]
 
+    @cached_property
+    def lost(self) -> Flags:
+        return self.situation.blowing_before & ~self.situation.cooling
+
+    @cached_property
+    def room_surprise_c(self) -> Floats:
+        return _of_room(self.surprise_c)
+
     def share_left(self, units: Flags, weight: Floats) -> Floats:
         """Of the airflow before the stop."""
         flow = weight * self.layout.airflow
@@ -79,8 +89,13 @@ NUMBERS: dict[str, Callable[[Stop], Floats | float]] = {
     "air_left": lambda s: s.share_left(s.situation.blowing, np.ones(1)),
     "cooled_air_left": lambda s: s.share_left(s.situation.cooling, np.ones(1)),
     "nearby_cooled_air_left": lambda s: s.share_left(s.situation.cooling, s.layout.influence)[:, None],
+    "units_before": lambda s: float(s.situation.blowing_before.sum()),
+    "lost.x_m": lambda s: mean_of_known(s.layout.unit_x_m, s.lost),
+    "lost.y_m": lambda s: mean_of_known(s.layout.unit_y_m, s.lost),
+    "lost.distance_m": lambda s: mean_of_known(s.layout.distance_m, s.lost),
     "rack.x_m": lambda s: s.layout.x_m,
     "rack.y_m": lambda s: s.layout.y_m,
+    "rack.position": lambda s: np.arange(len(s.now_c), dtype=float)[:, None],
     "rack.inlet_c": lambda s: s.now_c,
     "rack.power_kw": lambda s: s.situation.frame.power_kw[:, None],
     "before.rack.inlet_c": lambda s: s.before_c,
@@ -90,7 +105,7 @@ NUMBERS: dict[str, Callable[[Stop], Floats | float]] = {
     "seen_change_c": lambda s: s.now_c - s.before_c,
     "room_seen_change_c": lambda s: _of_room(s.now_c - s.before_c),
     "surprise_change_c": lambda s: s.surprise_c,
-    "room_surprise_change_c": lambda s: _of_room(s.surprise_c),
+    "room_surprise_change_c": lambda s: s.room_surprise_c,
     "physics_c": lambda s: s.situation.physics.c,
     "physics_change_c": lambda s: s.physics_change_c,
     "room_physics_change_c": lambda s: s.room_physics_change_c,
@@ -105,7 +120,8 @@ def _stopped(situation: StopSituation) -> Flags:
 
 # Categories that are the same for every rack.
 LABELS: dict[str, Callable[[Layout, StopSituation], str]] = {
-    "event_label": lambda _, situation: "stop" if _stopped(situation).any() else "chiller",
+    "event_label": lambda _, s: "no fans" if not s.blowing.any() else "fewer fans" if _stopped(s).any() else "chiller",
+    "any_stop_label": lambda _, situation: "stop" if _stopped(situation).any() else "chiller",
     "stopped_units": lambda layout, situation: layout.names(_stopped(situation)),
     "units_left_label": lambda _, situation: str(situation.cooling.sum()),
     "stop_label": lambda layout, situation: f"{layout.names(_stopped(situation))}/{situation.cooling.sum()}",
@@ -123,8 +139,10 @@ class StopInputs:
 
     def rows(self, situation: StopSituation) -> Floats:
         """[racks × minutes, features], stored a column at a time."""
-        stop = Stop(self.layout, situation)
-        table = np.empty((len(self._makers), *situation.physics.c.shape))
+        return self.rows_of(Stop(self.layout, situation))
+
+    def rows_of(self, stop: Stop) -> Floats:
+        table = np.empty((len(self._makers), *stop.situation.physics.c.shape))
         for column, maker in enumerate(self._makers):
             table[column] = maker(stop)
         return table.reshape(len(table), -1).T

@@ -19,7 +19,7 @@ from ...artifacts.features import Feature, Matrix
 from ...artifacts.manifest import Manifest, Target
 from ..evaluation.metrics import score_table, scores_of
 from ..packing import Draft
-from ..stop_events import Case, find_events
+from ..stop_events import Case, event_folds, find_events
 from ..trees.building import build_trees, require_equal
 from ..trees.forest import Forest, Output, from_lightgbm, only_where
 from .lessons import CannotLearn, Job, band_of, boost, feature, require_win, with_ranges
@@ -32,7 +32,6 @@ GRANULARITIES = {
     "count-and-unit": "stop_label",
     "rack": "rack",
 }
-_FOLDS = 5
 # It searches these three settings and leaves the rest as LightGBM has them. It does not give its grid.
 _LEAVES, _L2, _TREES = (7, 15, 31), (0.0, 10.0), (50, 100, 200, 400)
 _CATEGORICAL = [1, 2]
@@ -74,6 +73,7 @@ class _Lesson:
 def train_published_stop(job: Job) -> Draft:
     events = [event for event in find_events(job.site, job.periods) if event.is_stop]
     cases = [case for event in events for case in event.replay(job.site, Constants(), [0])]
+    folds = event_folds(events)
     if len(cases) < 2:
         raise CannotLearn(f"its cross-validation takes two CRAC stops, and the history has {len(cases)}")
     truth_c = np.concatenate([case.truth_c.ravel() for case in cases])
@@ -83,7 +83,7 @@ def train_published_stop(job: Job) -> Draft:
     truth_c, before_c, physics_c = truth_c[seen], before_c[seen], physics_c[seen]
 
     asked = job.options.granularity
-    lessons = {name: _lesson(job, cases, name, seen) for name in GRANULARITIES if asked in (name, "auto")}
+    lessons = {name: _lesson(job, cases, name, seen, folds) for name in GRANULARITIES if asked in (name, "auto")}
     found = {name: lesson.search(physics_c - before_c) for name, lesson in lessons.items()}
     forecasts = {"persistence": before_c, "physics": physics_c} | {n: before_c + c for n, (_, c) in found.items()}
     scores = {name: scores_of(name, "at the stop", truth_c, c) for name, c in forecasts.items()}
@@ -115,7 +115,7 @@ def train_published_stop(job: Job) -> Draft:
     return Draft(manifest, built, lesson.raw)
 
 
-def _lesson(job: Job, cases: list[Case], granularity: str, seen: Indexes) -> _Lesson:
+def _lesson(job: Job, cases: list[Case], granularity: str, seen: Indexes, folds: Indexes) -> _Lesson:
     layout = Layout(job.site)
 
     def category(signal: str) -> Feature:
@@ -129,11 +129,9 @@ def _lesson(job: Job, cases: list[Case], granularity: str, seen: Indexes) -> _Le
         category("stopped_units"),
         category("rack"),
         *(feature(f"before.{reading}", missing="nan") for reading in readings),
-        category(GRANULARITIES[granularity] or "event_label"),
+        category(GRANULARITIES[granularity] or "any_stop_label"),
     ]
     inputs = StopInputs(job.site, features)
     raw = np.vstack([inputs.rows(case.situation) for case in cases])[seen]
     rise_c = np.concatenate([(case.truth_c - case.situation.before.inlet_c[:, None]).ravel() for case in cases])[seen]
-    # Like events are dealt out evenly among the folds.
-    order = np.argsort([LABELS["stop_label"](layout, case.situation) for case in cases], kind="stable")
-    return _Lesson(features, raw, rise_c, (np.argsort(order) % _FOLDS)[seen // cases[0].truth_c.size])
+    return _Lesson(features, raw, rise_c, folds[seen // cases[0].truth_c.size])

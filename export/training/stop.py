@@ -1,62 +1,220 @@
-"""Our stop model: boosted trees on what the energy balance gets wrong in this room."""
+"""Our stop model: the energy balance with fitted constants, a smooth trend, and boosted trees on what is left."""
 
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import lightgbm
+import msgspec
 import numpy as np
 
-from ...agent.models.stop_inputs import StopInputs
+from ...agent.frame import Flags, Floats, Indexes
+from ...agent.models.stop import StopSettings
+from ...agent.models.stop_inputs import LABELS, Layout, Stop, StopInputs
+from ...agent.models.stop_trend import TERMS, load_kw, trend_terms
 from ...agent.thermal.constants import Constants
 from ...agent.thermal.grid import MINUTES
-from ...artifacts.manifest import Manifest, Target
+from ...artifacts.features import Feature, Matrix
+from ...artifacts.manifest import Band, Manifest, Target
 from ..packing import Draft
-from ..stop_events import find_events
+from ..stop_events import Case, Event, event_folds, find_events
+from ..tables import table
 from ..trees.building import build_trees, require_equal
-from ..trees.forest import from_lightgbm
-from .lessons import CannotLearn, Job, band_of, boost, feature, outputs_of, with_ranges
+from ..trees.forest import from_lightgbm, side_by_side
+from .lessons import COVERAGE, CannotLearn, Job, boost, feature, outputs_of, require_win, with_ranges
+from .physics_fit import PhysicsFit
 
-_SIGNALS = (
+# No input names a rack or a unit, so the trees also have an answer for a unit that was never seen to stop.
+_FOR_TREES = (
     "ahead_minutes",
     "elapsed_minutes",
-    "since_stop_minutes",
     "air_left",
-    "cooled_air_left",
+    "nearby_cooled_air_left",
+    "units_before",
+    "lost.x_m",
+    "lost.y_m",
+    "lost.distance_m",
+    "rack.x_m",
+    "rack.y_m",
+    "rack.position",
     "before.offset_change_c",
-    "physics_change_c",
-    "room_physics_change_c",
     "physics_offset_change_c",
-    "surprise_change_c",
 )
+_FOR_SPREAD = ("ahead_minutes", "elapsed_minutes", "air_left")
+# These only say when the model must hand over.
+_GUARDS = ("since_stop_minutes", "room_physics_change_c", "before.room.power_kw")
+_MOST_ROWS = 40_000
+_TREND_PENALTY = 0.03
+_SCORED_AT_S = (0, 120)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """One for each event, moment, rack and minute ahead that was drawn."""
+
+    raw: Matrix
+    terms: Matrix
+    residual_c: Floats
+    event: Indexes
+    moment: Indexes  # a position in _SCORED_AT_S, or -1
+
+
+class _Correction:
+    def __init__(self, rows: _Rows, features: list[Feature], taken: Flags) -> None:
+        self._kinds = len(features[-1].categories)
+        terms = self._by_kind(rows)[taken]
+        per_event = taken.sum() / len(np.unique(rows.event[taken]))
+        penalty = _TREND_PENALTY * per_event * np.eye(terms.shape[1])
+        self.weights = np.linalg.solve(terms.T @ terms + penalty, terms.T @ rows.residual_c[taken])
+        left_c = rows.residual_c[taken] - terms @ self.weights
+        settings = {"num_leaves": 16, "min_data_in_leaf": 30, "feature_fraction": 0.8, "max_bin": 63}
+        self.booster = boost(_only(_FOR_TREES, features, rows.raw[taken]), left_c, 110, **settings)
+
+    def _by_kind(self, rows: _Rows) -> Matrix:
+        """Each kind of event has a trend of its own."""
+        return np.hstack([rows.terms * (rows.raw[:, -1:] == kind) for kind in range(self._kinds)])
+
+    def __call__(self, rows: _Rows, taken: Flags) -> Floats:
+        return self._by_kind(rows)[taken] @ self.weights + outputs_of([self.booster], rows.raw[taken])[:, 0]
 
 
 def train_stop(job: Job) -> Draft:
-    events = find_events(job.site, job.periods)
-    if len(events) < 2:
-        raise CannotLearn(f"it takes two losses of cooling, and the history has {len(events)}")
-    features = [feature(signal) for signal in _SIGNALS]
-    inputs = StopInputs(job.site, features)
-    cases = [(number, case) for number, event in enumerate(events) for case in event.replay(job.site, Constants())]
-    raw = np.vstack([inputs.rows(case.situation) for _, case in cases])
-    residual_c = np.concatenate([(case.truth_c - case.situation.physics.c).ravel() for _, case in cases])
-    folds = np.repeat([number % 4 for number, _ in cases], len(raw) // len(cases))
-    known = residual_c == residual_c
-    raw, residual_c, folds = raw[known], residual_c[known], folds[known]
-    misses_c = residual_c.copy()
-    for fold in np.unique(folds):
-        booster = boost(raw[folds != fold], residual_c[folds != fold], 40, num_leaves=12)
-        misses_c[folds == fold] -= np.asarray(booster.predict(raw[folds == fold]))
-    rmse_c, physics_rmse_c = (float(np.sqrt(np.mean(errors**2))) for errors in (misses_c, residual_c))
-    job.say(f"{len(events)} events; cross-validated RMSE {rmse_c:.2f} °C, against {physics_rmse_c:.2f} °C for physics")
-    if rmse_c >= physics_rmse_c:
-        raise CannotLearn("it does not beat the untrained physics on these events")
-    booster = boost(raw, residual_c, 40, num_leaves=12)
-    built = build_trees(from_lightgbm(booster))
-    require_equal(built, lambda rows: outputs_of([booster], rows), raw[:2000])
+    site, events = job.site, find_events(job.site, job.periods)
+    if not events:
+        raise CannotLearn("the history has no CRAC stop or chiller trip that lasts two minutes")
+    job.say(f"Fitting the energy balance to {len(events)} event{'s' * (len(events) > 1)}.")
+    fit = PhysicsFit(site, events)
+    folds = event_folds(events)
+    # Each event is replayed with constants that were fitted without it, as an event to come will be.
+    held_out = [fit.constants(np.flatnonzero(folds == fold) if len(events) > 1 else None) for fold in folds]
+    cases = [event.replay(site, constants) for event, constants in zip(events, held_out, strict=True)]
+    if not any(np.isfinite(case.truth_c).any() for own in cases for case in own):
+        raise CannotLearn("no inlet was measured during its events")
+    features, rows, usual_load_kw = _rows_of(job, cases)
+
+    correction_c = _held_out_correction(rows, features, folds[rows.event])
+    trust = float(np.clip(correction_c @ rows.residual_c / (correction_c @ correction_c + 1e-9), 0.01, 1.0))
+    misses_c = rows.residual_c - trust * correction_c
+    scores = _validated(job, events, rows, misses_c)
+    correction = _Correction(rows, features, np.ones(len(misses_c), bool))
+    spread, band = _band(rows, features, misses_c, folds[rows.event])
+    boosters = [correction.booster, spread]
+    built = build_trees(side_by_side([from_lightgbm(booster) for booster in boosters]))
+    require_equal(built, lambda raw: outputs_of(boosters, raw), rows.raw[:: max(len(misses_c) // 2000, 1)])
+    weights = (trust * correction.weights).reshape(-1, TERMS).round(5).tolist()
+    settings = StopSettings(
+        constants=dataclasses.asdict(fit.constants()),
+        trends=dict(zip(features[-1].categories, map(tuple, weights), strict=True)),
+        usual_load_kw=usual_load_kw,
+        physics_band_share=round(1.5 / (len(events) + 0.5), 3),
+    )
     manifest = Manifest(
         kind="stop",
-        method="boosted residual on the energy balance",
-        features=tuple(with_ranges(features, raw)),
-        target=Target(measured_from="physics", minutes=MINUTES),
-        band=band_of([misses_c[raw[:, 0] == minute] for minute in MINUTES]),
+        method="fitted energy balance with a boosted residual",
+        features=tuple(features),
+        target=Target(measured_from="physics", minutes=MINUTES, scale=trust, spread=True),
+        band=band,
         model=built.model,
         checks=built.checks,
-        scores={"rmse_c": rmse_c, "physics_rmse_c": physics_rmse_c},
+        racks=tuple(rack.id for rack in site.racks),
+        cracs=tuple(crac.id for crac in site.cracs),
+        settings=msgspec.to_builtins(settings),
+        scores=scores,
     )
-    return Draft(manifest, built, raw)
+    return Draft(manifest, built, rows.raw)
+
+
+def _only(signals: Sequence[str], features: Sequence[Feature], raw: Matrix) -> Matrix:
+    """The other columns are made constant, so that no tree splits on them."""
+    return np.where([each.signal in signals for each in features], raw, 0.0)
+
+
+def _rows_of(job: Job, cases: list[list[Case]]) -> tuple[list[Feature], _Rows, float]:
+    layout, random = Layout(job.site), np.random.default_rng(0)
+    stops = [(number, case, Stop(layout, case.situation)) for number, own in enumerate(cases) for case in own]
+    kinds = tuple(sorted({LABELS["event_label"](layout, case.situation) for _, case, _ in stops}))
+    signals = [s for s in (*_FOR_TREES, *_GUARDS) if s != "rack.position" or np.isnan(layout.x_m).any()]
+    features = [*map(feature, signals), feature("event_label", categories=kinds)]
+    inputs = StopInputs(job.site, features)
+    loads_kw = [load for _, _, stop in stops if (load := load_kw(stop)) > 0]
+    usual_load_kw = round(float(np.exp(np.mean(np.log(loads_kw)))), 2) if loads_kw else 0.0
+
+    # The forecast at the stop matters most, and later ones repeat one another.
+    shares = np.array([1.0 if case.after_s == 0 else 0.3 if case.after_s <= 150 else 0.1 for _, case, _ in stops])
+    shares *= min(1.0, _MOST_ROWS / (shares @ [np.isfinite(case.truth_c).sum() for _, case, _ in stops]))
+    parts = []
+    for (number, case, stop), share in zip(stops, shares, strict=True):
+        residual_c = (case.truth_c - case.situation.physics.c).ravel()
+        drawn = np.flatnonzero((residual_c == residual_c) & (random.random(len(residual_c)) < share))
+        terms = trend_terms(stop, usual_load_kw)[drawn % len(MINUTES)]
+        labels = np.full((2, len(drawn)), [[number], [_moment(cases[number], case)]])
+        parts.append((inputs.rows(case.situation)[drawn], terms, residual_c[drawn], *labels))
+    rows = _Rows(*map(np.concatenate, zip(*parts, strict=True)))
+    gappy = np.isnan(rows.raw).any(axis=0)
+    features = [
+        msgspec.structs.replace(f, missing="nan") if gaps else f for f, gaps in zip(features, gappy, strict=True)
+    ]
+    return with_ranges(features, rows.raw), rows, usual_load_kw
+
+
+def _moment(cases: list[Case], case: Case) -> int:
+    firsts = [next((each for each in cases if each.after_s >= after_s), None) for after_s in _SCORED_AT_S]
+    return next((moment for moment, first in enumerate(firsts) if first is case), -1)
+
+
+def _held_out_correction(rows: _Rows, features: list[Feature], folds: Indexes) -> Floats:
+    """Zero for a kind of event that the other folds lack, as the gateway would hand that over."""
+    correction_c = np.zeros(len(folds))
+    for fold in np.unique(folds):
+        tested = (folds == fold) & np.isin(rows.raw[:, -1], rows.raw[folds != fold, -1])
+        if tested.any():
+            correction_c[tested] = _Correction(rows, features, folds != fold)(rows, tested)
+    return correction_c
+
+
+def _validated(job: Job, events: Sequence[Event], rows: _Rows, misses_c: Floats) -> dict[str, float]:
+    errors_c: dict[str, list[Floats]] = {"persistence": [], "physics": [], "fitted physics": [], "this model": []}
+    for moment, after_s in enumerate(_SCORED_AT_S):
+        plain = [case for event in events for case in event.replay(job.site, Constants(), [after_s])]
+        errors_c["persistence"].append(np.array([c.truth_c - c.situation.frame.inlet_c[:, None] for c in plain]))
+        errors_c["physics"].append(np.array([c.truth_c - c.situation.physics.c for c in plain]))
+        errors_c["fitted physics"].append(rows.residual_c[rows.moment == moment])
+        errors_c["this model"].append(misses_c[rows.moment == moment])
+    rmse_c = {name: [_rms(each) for each in moments] for name, moments in errors_c.items()}
+    how = "cross-validated" if len(events) > 1 else "on its one event"
+    job.say(table((f"RMSE in °C, {how}", "at the stop", "2 min into it"), [(n, *c) for n, c in rmse_c.items()]))
+    overall_c = {name: _rms(np.array(moments)) for name, moments in rmse_c.items()}
+    require_win(job, overall_c["this model"], {name: overall_c[name] for name in ("persistence", "physics")})
+    return {"rmse_at_stop_c": rmse_c["this model"][0], "physics_rmse_at_stop_c": rmse_c["physics"][0]}
+
+
+def _rms(errors: Floats) -> float:
+    known = errors[errors == errors]
+    return float(np.sqrt(np.mean(known**2))) if len(known) else np.nan
+
+
+def _band(rows: _Rows, features: list[Feature], misses_c: Floats, folds: Indexes) -> tuple[lightgbm.Booster, Band]:
+    """Trees for how large the error is where, and the factor on that which covered the held-out events."""
+    raw, size = _only(_FOR_SPREAD, features, rows.raw), np.log(np.abs(misses_c) + 0.1)
+    trend = [{"ahead_minutes": 1, "elapsed_minutes": -1}.get(each.signal, 0) for each in features]
+
+    def learn(taken: Flags) -> lightgbm.Booster:
+        least = max(int(taken.sum()) // 40, 5)
+        return boost(
+            raw[taken],
+            size[taken],
+            25,
+            num_leaves=4,
+            learning_rate=0.15,
+            min_data_in_leaf=least,
+            monotone_constraints=trend,
+        )
+
+    spread = learn(np.ones(len(folds), bool))
+    expected = outputs_of([spread], raw)[:, 0]
+    for fold in np.unique(folds) if np.ptp(folds) else ():
+        expected[folds == fold] = outputs_of([learn(folds != fold)], raw[folds == fold])[:, 0]
+    # A few events say little about the next, and less still about which side it will fall on.
+    factor = np.quantile(np.abs(misses_c) / np.exp(expected), COVERAGE) * (1 + 1 / len(np.unique(rows.event)))
+    widths = (round(float(factor), 4),) * len(MINUTES)
+    return spread, Band(below_c=widths, above_c=widths)
