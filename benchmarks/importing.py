@@ -38,6 +38,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--days", type=float, default=30)
     parser.add_argument("--racks", type=int, default=200)
+    parser.add_argument("--only", choices=["wide", "long"], help="just this layout of export")
     parser.add_argument("--write", nargs=3, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.write:  # in a child, since every later child's peak would begin at this process's own
@@ -46,10 +47,11 @@ def main() -> None:
         history, export, out = (Path(folder, f"{name}.csv") for name in ("history", "export", "out"))
         size = ("--days", args.days, "--racks", args.racks)
         measure("rackcast-sim history", BIN / "rackcast-sim", "history", "--out", folder, *size)
-        measure("polars alone", sys.executable, "-c", PLAIN, history, out)
         command = (BIN / "rackcast-export", "import", "--config", Path(folder, "site.toml"), "--out", out)
-        measure("import, clean", *command, history)
-        for layout in ("wide", "long"):
+        if not args.only:
+            measure("polars alone", sys.executable, "-c", PLAIN, history, out)
+            measure("import, clean", *command, history)
+        for layout in [args.only] if args.only else ["wide", "long"]:
             subprocess.run(
                 [sys.executable, "-m", "benchmarks.importing", "--write", history, export, layout], check=True
             )

@@ -17,7 +17,7 @@ from .local_time import to_utc
 from .mapping import Mapping
 from .naming import Namer, Point
 from .report import Report
-from .series import Series, Times, Values
+from .series import Series
 from .shape import PADDING, Shape, Stamp, find_shape
 from .sheets import Sheet
 from .stamps import NO_TIME, Clock, OtherDateOrder
@@ -32,12 +32,15 @@ _NO_UNIT = ("", "-", "none", "no units", "no-units")
 
 @dataclass(slots=True)
 class _Rows:
-    """The rows of one key under one time column, as batches."""
+    """The rows of one key under one time column, as they gather.
+
+    Growing buffers, since joining thousands of small arrays at the end would leave their memory behind.
+    """
 
     points: dict[int, Point]
-    times: list[Times] = field(default_factory=list)
-    local: list[NDArray[np.bool_]] = field(default_factory=list)
-    values: dict[int, list[Values]] = field(default_factory=dict)
+    times: bytearray = field(default_factory=bytearray)
+    local: bytearray = field(default_factory=bytearray)
+    values: dict[int, bytearray] = field(default_factory=dict)
     unreadable: dict[int, tuple[int, str]] = field(default_factory=dict)  # how many, and the first
 
 
@@ -143,8 +146,8 @@ class _Table:
         offsets, first = {column: position * height for position, column in enumerate(wanted)}, 0
         for count, key in table["key"].rle().struct.unnest().iter_rows():
             group, rows = self._group(stamp, key), slice(first, first + count)
-            group.times.append(times[rows].copy())
-            group.local.append(local[rows].copy() if local.any() else np.broadcast_to(False, count))
+            group.times += times[rows].tobytes()
+            group.local += local[rows].tobytes()
             for column, point in group.points.items():
                 span = slice(offsets[column] + first, offsets[column] + first + count)
                 if point.signal in RUN_SIGNALS:
@@ -160,7 +163,7 @@ class _Table:
                     before, example = group.unreadable.get(column, (0, example))
                     group.unreadable[column] = before + int(unreadable.sum()), example
                     values[unreadable] = np.nan
-                group.values.setdefault(column, []).append(values.astype(np.float32))
+                group.values.setdefault(column, bytearray()).extend(values.astype(np.float32).tobytes())
             first += count
 
     def _converted(self, raw: NDArray[np.float64], point: Point, written: list[pl.Series]) -> NDArray[np.float64]:
@@ -186,7 +189,7 @@ class _Table:
             group = self._rows.pop(next(iter(self._rows)))
             if not group.times:
                 continue
-            times, local = np.concatenate(group.times), np.concatenate(group.local)
+            times, local = np.frombuffer(group.times, np.uint32), np.frombuffer(group.local, bool)
             placed = slice(None)
             if self.mapping.timezone and local.any():
                 seconds = times.astype(np.int64)
@@ -194,8 +197,10 @@ class _Table:
                 placed = seconds != NO_TIME
                 self.report.add("rows left out, in an hour that the clock showed twice", place, (~placed).sum())
                 times = seconds[placed].astype(np.uint32)
+            if found and np.array_equal(times, found[-1].times):
+                times = found[-1].times
             for column, point in group.points.items():
-                values = np.concatenate(group.values.pop(column))[placed]
+                values = np.frombuffer(group.values.pop(column), np.float32)[placed]
                 blanks = int(np.isnan(values).sum())
                 count, example = group.unreadable.get(column, (0, ""))
                 if count > len(values) - blanks or (count and point.signal in RUN_SIGNALS and not (values == 0).any()):
