@@ -9,6 +9,7 @@ COMMANDS = {
     "serve": "Serve a simulated room over Modbus and SNMP on loopback.",
     "history": "Write simulated history.",
     "events": "Write a random room's cooling events, to score forecasts on.",
+    "cases": "Write steady cases of a room, to learn supply advice from.",
 }
 
 

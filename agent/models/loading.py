@@ -12,7 +12,9 @@ from ...artifacts.manifest import MANIFEST_FILE, Manifest
 from ...artifacts.predictor import Predictor
 from ...artifacts.trial import try_in_child
 from ..site import Site
+from .advice import AdviceModel
 from .aisle import AisleModel
+from .field import FieldModel
 from .ledger import Ledger, blamed_on
 from .scoring import Record
 from .signals import require_equipment
@@ -22,7 +24,12 @@ SHADOW_FOLDER = "shadow"
 MAX_BUNDLES = 32
 
 # What serves each kind of bundle. It raises BundleError if the bundle does not suit the site.
-KINDS: dict[str, Callable[[Site, Manifest, Predictor], Any]] = {"stop": StopModel, "aisle": AisleModel}
+KINDS: dict[str, Callable[[Site, Manifest, Predictor], Any]] = {
+    "stop": StopModel,
+    "aisle": AisleModel,
+    "field": FieldModel,
+    "advice": AdviceModel,
+}
 
 _log = logging.getLogger(__name__)
 

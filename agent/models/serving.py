@@ -2,19 +2,21 @@
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
 
 from ..frame import Floats, Frame
-from ..learned import AisleRefinement, Learned, Refinement, StopSituation
+from ..learned import AisleRefinement, Learned, Moment, Refinement, StopSituation
+from ..messages import Message
 from ..thermal.constants import Constants
 from ..windows import Windows
 from .aisle import SCORED_MINUTE, AisleModel
 from .ledger import Ledger, blamed_on
 from .loading import Loaded
 from .scoring import Scorecard
+from .steady import Estimate, SteadyModel
 from .stop import StopModel
 
 _SCORED_EVERY_S = 55.0
@@ -22,7 +24,7 @@ _SAVED_EVERY_S = 600.0
 _STOP_MINUTES_SCORED = (1, 2, 5, 10, 20)
 
 _log = logging.getLogger(__name__)
-Answer = TypeVar("Answer", bound=Refinement)
+Answer = TypeVar("Answer", bound=Refinement | Estimate)
 
 
 class _Contender:
@@ -81,6 +83,10 @@ class Models(Learned):
         self._all = [_Contender(each) for each in loaded]
         self._stops = [each for each in self._all if isinstance(each.model, StopModel)]
         self._aisles = [each for each in self._all if isinstance(each.model, AisleModel)]
+        self._steady: dict[type, list[_Contender]] = {}
+        for each in self._all:
+            if isinstance(each.model, SteadyModel):
+                self._steady.setdefault(type(each.model), []).append(each)
         self._unscored_stop: tuple[StopSituation, dict[_Contender, Refinement | None]] | None = None
         self._unscored_aisles: tuple[Windows, dict[_Contender, AisleRefinement | None]] | None = None
         self._saved_at = -math.inf
@@ -103,6 +109,15 @@ class Models(Learned):
         best, answers = _ask_in_turn(self._aisles, lambda each: each.ask(each.model.forecast, frame, windows))
         self._unscored_aisles = (windows, answers)
         return best
+
+    def topics(self) -> list[str]:
+        return [topic for rivals in self._steady.values() for topic in rivals[0].model.topics]
+
+    def estimates(self, moment: Moment) -> Iterator[Message]:
+        for rivals in self._steady.values():
+            best, answers = _ask_in_turn(rivals, lambda each: each.ask(each.model.estimate, moment))
+            if answer := best or next(filter(None, answers.values()), None):  # else the newest says why it withholds
+                yield from answer.messages
 
     def observe(self, now: float, frame: Frame, cooling_changed: bool, in_incident: bool) -> None:
         """The step's messages are out by now, so this is also where models that do not serve are run."""

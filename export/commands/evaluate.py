@@ -2,7 +2,8 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,20 @@ import numpy as np
 from ...adapters.errors import InputError
 from ...agent.models.ledger import Ledger
 from ...agent.models.loading import load_bundles
-from ...agent.site import Site, load_site
+from ...agent.site import load_site
+from ..cases.lessons import cases_among, is_cases_file
 from ..evaluation.aisle import evaluate_aisles
 from ..evaluation.metrics import score_table
+from ..evaluation.steady import evaluate_advice, evaluate_fields
 from ..evaluation.stop import evaluate_stops
 from ..importing import add_import_options
-from ..periods import Period, load_periods
+from ..periods import load_periods
 
 # Each scores the models of one kind, by name, on what happened from a time on. A score is any msgspec Struct.
-Evaluator = Callable[[Site, Sequence[Period], Mapping[str, Any], float], list[Any]]
+Evaluator = Callable[..., list[Any]]
 EVALUATORS: dict[str, Evaluator] = {"stop": evaluate_stops, "aisle": evaluate_aisles}
+# These take the steady cases before those that are scored, and the scored ones.
+CASE_EVALUATORS: dict[str, Callable[..., list[Any]]] = {"field": evaluate_fields, "advice": evaluate_advice}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,13 +41,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print the scores as JSON, by kind")
     add_import_options(parser)
-    parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="history that the models have not seen")
+    parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="history or .npz cases, unseen in training")
 
 
 def _share(text: str) -> float:
     if not 1 <= (percent := float(text.removesuffix("%"))) <= 100:
         raise argparse.ArgumentTypeError("give a percentage from 1 to 100, such as 20")
     return percent / 100
+
+
+def _first_scored(count: int, share: float) -> int:
+    return min(round(count * (1 - share)), count - 1)
 
 
 def main(args: argparse.Namespace) -> int:
@@ -54,16 +63,23 @@ def main(args: argparse.Namespace) -> int:
         print(f"rackcast-export: {name}: {problem}", file=sys.stderr)
     if not loaded:
         raise InputError(f"{models_dir}: there is no bundle to score")
-    periods = load_periods(args.files, site, args)
-    times = np.sort(np.concatenate([period.times for period in periods]))
-    since = float(times[min(round(len(times) * (1 - args.last)), len(times) - 1)])
+    scorers: dict[str, Callable[[Mapping[str, Any]], list[Any]]] = {}
+    if history := [path for path in args.files if not is_cases_file(path)]:
+        periods = load_periods(history, site, args)
+        times = np.sort(np.concatenate([period.times for period in periods]))
+        since = float(times[_first_scored(len(times), args.last)])
+        scorers |= {kind: partial(evaluate, site, periods, since=since) for kind, evaluate in EVALUATORS.items()}
+    if cases := cases_among(args.files, site):
+        first = _first_scored(len(cases), args.last)
+        parts = (cases.where(slice(first)), cases.where(slice(first, None)))
+        scorers |= {kind: partial(evaluate, *parts) for kind, evaluate in CASE_EVALUATORS.items()}
     scores = {}
-    for kind, evaluate in EVALUATORS.items():
+    for kind in (*EVALUATORS, *CASE_EVALUATORS):
         if models := {each.name: each.model for each in loaded if each.bundle.manifest.kind == kind}:
-            scores[kind] = evaluate(site, periods, models, since)
+            scores[kind] = scorers[kind](models) if kind in scorers else []
     if args.json:
         print(msgspec.json.encode(scores).decode())
     else:
-        nothing = "This history has nothing to score them on."
+        nothing = "These files have nothing to score them on."
         print("\n\n".join(f"{kind} models\n{score_table(rows) if rows else nothing}" for kind, rows in scores.items()))
     return 0 if any(scores.values()) and not refused else 1

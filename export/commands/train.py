@@ -8,9 +8,12 @@ from pathlib import Path
 from ...adapters.errors import InputError
 from ...agent.site import load_site
 from ...artifacts.errors import BundleError
+from ..cases.choices import add_method_options, train_chosen_advice, train_chosen_field
+from ..cases.lessons import is_cases_file
 from ..importing import add_import_options
 from ..packing import Draft, require_replaceable, write_bundle
 from ..periods import load_periods
+from ..published.aisle import AISLE_METHODS, train_published_aisle
 from ..training import aisle
 from ..training.lessons import CannotLearn, Job
 from ..training.published_stop import GRANULARITIES, train_published_stop
@@ -20,8 +23,13 @@ STOP_TRAINERS = {"residual": train_stop, "published": train_published_stop}
 # Each trainer's bundle goes into the folder of its name.
 TRAINERS: dict[str, Callable[[Job], Draft]] = {
     "stop": lambda job: STOP_TRAINERS[job.options.stop_model](job),
-    "aisle": aisle.train_aisle,
+    "aisle": lambda job: (train_published_aisle if job.options.aisle_model in AISLE_METHODS else aisle.train_aisle)(
+        job
+    ),
+    "field": train_chosen_field,
+    "advice": train_chosen_advice,
 }
+_NEED_HISTORY = ("stop", "aisle")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--only", choices=TRAINERS, action="append", help="train just this model; may be repeated")
     parser.add_argument(
         "--aisle-model",
-        choices=("auto", *aisle.LEARNERS),
+        choices=("auto", *aisle.LEARNERS, *AISLE_METHODS),
         default="auto",
         help="auto (the default) trains the trees and the network, and keeps the better",
     )
@@ -42,8 +50,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="of the published stop model; auto (the default) tries all five, and keeps the best",
     )
     parser.add_argument("--keep-losers", action="store_true", help="write a model that loses to its baseline too")
+    add_method_options(parser)
     add_import_options(parser)
-    parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="history; files may be separate periods")
+    parser.add_argument(
+        "files",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="history, in separate periods if need be, or CFD cases (.npz)",
+    )
 
 
 def _say(text: str) -> None:
@@ -55,12 +70,15 @@ def main(args: argparse.Namespace) -> int:
     names = [name for name in TRAINERS if name in (args.only or TRAINERS)]
     for name in names:
         require_replaceable(args.out / name)
-    job = Job(site, load_periods(args.files, site, args), args, _say)
+    history = [path for path in args.files if not is_cases_file(path)]
+    job = Job(site, load_periods(history, site, args) if history else [], args, _say)
     trained = 0
     for name in names:
         folder = args.out / name
         print(f"{name} model", flush=True)
         try:
+            if name in _NEED_HISTORY and not history:
+                raise CannotLearn("it takes history, and the files hold only steady cases")
             draft = TRAINERS[name](job)
             write_bundle(folder, draft)
         except (CannotLearn, BundleError) as error:

@@ -1,0 +1,107 @@
+"""The published aisle forecasters: the level in 15 minutes, from eight readings of six signals, 15 minutes apart."""
+
+import numpy as np
+import treelite
+
+from ...artifacts.features import Columns, Feature, Matrix
+from ...artifacts.manifest import Manifest, Target
+from ...artifacts.predictor import Predictor
+from ..aisle_examples import AisleExamples, aisle_examples, gate_rows
+from ..packing import Built, Draft
+from ..training.lessons import CannotLearn, Job, band_of, feature, require_win, with_ranges
+from ..trees.building import build_trees, require_equal
+from ..trees.forest import from_treelite
+from . import require_library
+from .scaling import min_max, min_max_features
+
+AISLE_METHODS = {
+    "tsception-transformer-tcn": "TSception–Transformer–TCN",
+    "transformer-tcn": "Transformer–TCN",
+    "tsception-tcn": "TSception–TCN",
+    "transformer": "Transformer",
+    "tcn": "TCN",
+    "lstm": "LSTM",
+    "bp": "BP network",
+    "xgboost": "XGBoost",
+}
+SIGNALS = ("room.power_kw", "aisle.max_c", "aisle.std_c", "room.running", "room.fan_pct", "room.supply_c")
+STEP_MINUTES, STEPS = 15, 8
+# The paper's training and validation sets together. A shorter history fills them by sliding a minute at a time.
+_MOST_ROWS, _VALIDATION_SHARE = 4704, 0.125
+_LEAST_MOMENTS = 40
+_GATE_MOMENTS = 100
+
+
+def train_published_aisle(job: Job) -> Draft:
+    name = job.options.aisle_model
+    require_library("xgboost" if name == "xgboost" else "torch")
+    features, examples = _lesson(job)
+    validating = examples.times > np.quantile(examples.times, 1 - _VALIDATION_SHARE)
+    training, validation = examples.where(~validating), examples.where(validating)
+    features = with_ranges(min_max_features(features, training.raw), examples.raw)
+    scaling = min_max(training.later_c)
+    target = Target(measured_from="zero", minutes=(STEP_MINUTES,), offset=scaling["offset"], scale=scaling["scale"])
+    taught, checked = (
+        (Columns(features).scaled(part.raw), (part.later_c - target.offset) / target.scale)
+        for part in (training, validation)
+    )
+    samples = examples.raw[gate_rows(examples, _GATE_MOMENTS)]
+    if name == "xgboost":
+        built = _boosted(*taught, job.options.seed)
+    else:
+        from . import aisle_networks, fitting
+
+        signals, plan = len(features) // STEPS, fitting.Schedule(epochs=50, batch=32, patience=10)
+        network = fitting.fit(job, lambda: aisle_networks.aisle_network(name, STEPS, signals), taught, checked, plan)
+        built = fitting.build(job, network, features, target, samples, len(job.site.aisles))
+    shipped = Predictor(features, target, built.open(len(features)))
+    misses_c = validation.later_c - shipped.in_batches(validation.raw, built.batch_rows)
+    error_c, persistence_c = float(np.abs(misses_c).mean()), float(np.abs(validation.change_c).mean())
+    job.say(f"Validation MAE {error_c:.3f} °C; persistence {persistence_c:.3f} °C.")
+    require_win(job, error_c, {"persistence": persistence_c})
+    manifest = Manifest(
+        kind="aisle",
+        method=f"published {AISLE_METHODS[name]}",
+        features=tuple(features),
+        target=target,
+        band=band_of(list(misses_c.T)),
+        model=built.model,
+        checks=built.checks,
+        scores={"mae_15_min_c": error_c, "persistence_mae_15_min_c": persistence_c},
+    )
+    return Draft(manifest, built, samples)
+
+
+def lagged_examples(
+    job: Job, signals: tuple[str, ...], steps: int, most_rows: int
+) -> tuple[list[Feature], AisleExamples]:
+    """Oldest step first, and within a step in the order of `signals`."""
+    if not job.site.aisles:
+        raise CannotLearn("no rack in the site file has an `aisle`")
+    features = [feature(signal, minutes_ago=STEP_MINUTES * ago) for ago in range(steps)[::-1] for signal in signals]
+    return features, aisle_examples(job.site, job.periods, features, (STEP_MINUTES,), most_rows)
+
+
+def _lesson(job: Job) -> tuple[list[Feature], AisleExamples]:
+    """Signals that the site lacks are left out."""
+    features, examples = lagged_examples(job, SIGNALS, STEPS, _MOST_ROWS)
+    known = np.isfinite(examples.raw[:, -len(SIGNALS) :]).sum(axis=0)
+    kept = np.tile(known > 0.8 * known.max(), STEPS)
+    examples = AisleExamples(examples.raw[:, kept], examples.now_c, examples.later_c, examples.times)
+    examples = examples.where(np.isfinite(np.hstack([examples.raw, examples.change_c])).all(axis=1))
+    if (moments := len(np.unique(examples.times))) < _LEAST_MOMENTS:
+        raise CannotLearn(
+            f"it takes {_LEAST_MOMENTS} moments with two hours of readings {STEP_MINUTES} minutes apart, "
+            f"and the history has {moments}"
+        )
+    return [each for each, keep in zip(features, kept, strict=True) if keep], examples
+
+
+def _boosted(rows: Matrix, targets: Matrix, seed: int) -> Built:
+    import xgboost
+
+    settings = {"max_depth": 4, "learning_rate": 0.05, "subsample": 0.8, "seed": seed, "nthread": 1}
+    booster = xgboost.train(settings, xgboost.DMatrix(rows, targets), 300)
+    built = build_trees(from_treelite(treelite.frontend.from_xgboost(booster)))
+    require_equal(built, booster.inplace_predict, rows)
+    return built
