@@ -17,7 +17,7 @@ from .toml_tables import alternatives, described, fields, printable, read_limite
 
 MAX_TITLE_ROWS = 20
 DELIMITERS = ",;\t|"
-NOTE_COLUMNS = ("note", "notes", "comment", "comments", "description")
+NOTE_COLUMNS = ("note", "notes", "comment", "comments", "description", "remark", "remarks")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -39,8 +39,12 @@ def read_tables(
             place = f"{path}, line {reader.line_num}"
             if count == max_rows:
                 raise InputError(f"{place}: more than the limit of {max_rows:,} rows")
-            if row != headings:
-                yield reader.line_num, _table(row, headings, used, place, reader.dialect.delimiter != ",")
+            if row == headings:  # as printed at the top of each page
+                continue
+            table = _table(row, headings, used, place, reader.dialect.delimiter != ",")
+            if _spelling(table.get(key, "")) in ("total", "totals", "sum", "grand_total"):
+                raise InputError(f"{place}: this looks like a row of totals; remove it")
+            yield reader.line_num, table
     except csv.Error as error:
         raise InputError(f"{path}: not readable as CSV ({error}); look for an unclosed quote") from None
 
@@ -86,10 +90,8 @@ def _match_headings(
             continue
         if spelling not in columns:
             known = {name if name.replace(".", "_") == spelt else spelt for spelt, (name, _) in columns.items()}
-            advice = suggestion(heading.strip(), sorted(known)) or "."
-            raise InputError(
-                f'{place}: unknown column "{printable(heading)}"{advice} Begin a heading with # to have it ignored.'
-            )
+            advice = suggestion(heading.strip(), sorted(known))
+            raise InputError(f'{place}: unknown column "{printable(heading)}"{advice} (a # before a heading hides it)')
         if any(name == columns[spelling][0] for name, _ in used.values()):
             raise InputError(f'{place}: two columns give "{columns[spelling][0]}"')
         used[position] = columns[spelling]
@@ -132,22 +134,23 @@ def _value(text: str, kind: kinds.Type, decimal_comma: bool) -> Any:
         if isinstance(option, kinds.CollectionType | kinds.TupleType):
             item = option.item_type if isinstance(option, kinds.CollectionType) else option.item_types[0]
             has_fractions = decimal_comma and any(isinstance(k, kinds.FloatType) for k in alternatives(item))
-            parts = re.split(r"[\s;|]+|,\s" if has_fractions else r"[\s;|,]+", text.strip("[]() "))
+            parts = re.split(r"[\s;|]+|,\s" if has_fractions else r"[\s;|,]+", text.strip("[] "))
             return [_value(part, item, decimal_comma) for part in parts if part]
     takes = {type(option) for option in options}
     # Where text will do, only a plain whole number is one: "005E", "00002" and "1.10" must stay as they are.
     if kinds.StrType in takes:
         return int(text) if kinds.IntType in takes and re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text) else text
-    return _number(text, kinds.FloatType in takes, decimal_comma) if takes & {kinds.IntType, kinds.FloatType} else text
+    is_numeric = takes & {kinds.IntType, kinds.FloatType}
+    return _number(text, kinds.FloatType in takes, decimal_comma) if is_numeric else text
 
 
-def _number(text: str, may_have_fraction: bool, decimal_comma: bool) -> int | float | str:
+def _number(text: str, may_have_fraction: bool, decimal_comma: bool) -> int | float:
     plain = text.replace("−", "-")
     if re.fullmatch(r"[-+]?[0-9]{1,20}|0[xX][0-9a-fA-F]{1,16}", plain):
         return int(plain, 16 if "x" in plain.lower() else 10)
     if re.fullmatch(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}", plain) and not decimal_comma:
         raise ValueError(f'"{text}" could have a decimal comma or a thousands separator; write it with neither')
     if not re.fullmatch(r"[-+]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][-+]?[0-9]{1,2})?", plain):
-        return text
+        raise ValueError(f'"{printable(text)}" is not a plain number')
     number = float(plain.replace(",", "."))
     return int(number) if not may_have_fraction and re.fullmatch(r"[-+]?[0-9]+[.,]0{1,2}", plain) else number

@@ -90,6 +90,7 @@ class Job:
     def due(self) -> asyncio.Task[None] | None:
         """Start a poll, or deliver the reason why there is none."""
         if not self._has_work:
+            self.problem, self.silent = None, False
             return None
         device, now = self._device, asyncio.get_running_loop().time()
         if self._task:

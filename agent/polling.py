@@ -13,6 +13,8 @@ from .site import Site
 BURST = 16
 BURST_WAIT_S = 0.025
 STRAGGLER_WAIT_S = 1.0
+# A round begins this long after the run states are asked for, so that a stop never queues behind it.
+ROUND_LAG_S = 0.03
 
 
 async def poll_forever(site: Site, deliver: Callable[[Poll], None], round_done: Callable[[], None]) -> None:
@@ -65,6 +67,7 @@ async def _poll_rounds(
 ) -> None:
     loop = asyncio.get_running_loop()
     burst_wait_s = min(BURST_WAIT_S, 0.5 * period_s * BURST / max(len(jobs), 1))
+    await asyncio.sleep(ROUND_LAG_S)
     async for tick in _ticks(period_s):
         healthy, ailing = [], []
         for job in jobs:

@@ -17,8 +17,8 @@ def read_point_list(path: Path, notation: Notation) -> dict[str, ModbusPoint]:
         name = table.pop("name", "")
         name = name.lower() if name.lower() in CRAC_SIGNALS else name
         table = {"notation": notation} | table
-        if table["notation"] == "hex" and "address" in table:
-            table["address"] = str(table["address"])
+        if "address" in table:  # as text, since "10" may be hex; a data frame saves 30100 as 30100.0
+            table["address"] = str(table["address"]).removesuffix(".0")
         try:
             if not name or name in points:
                 raise TableError((), f'"{printable(name)}" is listed twice' if name else "the name is blank")

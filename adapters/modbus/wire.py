@@ -1,6 +1,7 @@
 """One open socket or serial port, and the requests on it that await a reply."""
 
 import asyncio
+import errno
 import logging
 import os
 import struct
@@ -80,6 +81,10 @@ class Wire(asyncio.Protocol):
             )
         except (termios.error, ValueError):
             raise DeviceError(f"{settings.serial} does not take this baud, parity and stop_bits") from None
+        except serial.SerialException as error:
+            if error.errno == errno.EAGAIN:
+                raise NoAnswer(f"another program, such as the running daemon, has {settings.serial} open") from None
+            raise
         await loop.connect_read_pipe(lambda: self, port)
 
     @property
@@ -141,7 +146,8 @@ class Wire(asyncio.Protocol):
             self.oddity = "a reply was garbled or not the one asked for; check baud, parity and framing"
         elif request or not frame:
             # A stream that has lost its frame boundaries cannot be trusted again.
-            self.close(DeviceError(f"{self._settings.address} sent a garbled reply"))
+            other_unit = f", as unit {frame[0]}" if request and frame and frame[0] != request.unit else ""
+            self.close(DeviceError(f"{self._settings.address} sent a garbled reply{other_unit}"))
         elif any(other.is_answered_by(frame) for other in self.waiting.values()):
             self.oddity = (
                 "a reply had another transaction id; if the device never echoes it, set ignore_transaction_id = true"

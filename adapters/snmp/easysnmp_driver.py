@@ -21,7 +21,7 @@ from .settings import SnmpSettings
 PROCESSES_AT_ONCE = 128
 START_TIMEOUT_S = 20.0
 _INTEGERS = ("INTEGER", "INTEGER32", "UNSIGNED32", "UINTEGER", "GAUGE", "COUNTER", "COUNTER64", "TICKS")
-_ABSENT = ("NOSUCHOBJECT", "NOSUCHINSTANCE", "NOSUCHNAME", "ENDOFMIBVIEW", "NULL", None)
+_ABSENT = ("NOSUCHOBJECT", "NOSUCHINSTANCE", "NOSUCHNAME", "ENDOFMIBVIEW", None)
 _LOGIN_ERRORS = ("authentication", "user name", "security level", "decryption", "usm ", "authorizationerror")
 
 
@@ -146,6 +146,8 @@ class EasysnmpDriver:
 
 def _typed(kind: str, text: str) -> Value:
     """As gufo gives it."""
+    if kind == "NULL":
+        return None
     if kind in _INTEGERS:
         return int(text)
     return text.lstrip(".") if kind == "OBJECTID" else text.encode("latin-1", "replace")

@@ -2,8 +2,8 @@
 
 import asyncio
 import contextlib
-import functools
 import os
+import socket
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
@@ -16,25 +16,12 @@ from ..secret import Secret
 from .points import Value
 from .session import Garbled, refused_login, resolve, silence
 from .settings import SnmpSettings
+from .signature import AUTH_KEYS, is_signed, master_key
 
 Result = TypeVar("Result")
 
 _VERSIONS = {1: snmp.SnmpVersion.v1, 2: snmp.SnmpVersion.v2c, 3: snmp.SnmpVersion.v3}
-_AUTH_KEYS: dict[str, type[snmp.BaseAuthKey]] = {
-    "md5": snmp.Md5Key,
-    "sha1": snmp.Sha1Key,
-    "sha224": snmp.Sha224Key,
-    "sha256": snmp.Sha256Key,
-    "sha384": snmp.Sha384Key,
-    "sha512": snmp.Sha512Key,
-}
 _PRIVACY_KEYS = {"des": snmp.DesKey, "aes128": snmp.Aes128Key, "aes192": snmp.Aes192Key, "aes256": snmp.Aes256Key}
-
-
-@functools.lru_cache(maxsize=256)
-def master_key(auth: str, password: Secret) -> bytes:
-    """A megabyte of hashing, which depends on no device. Localised keys, boots and time stay in each session."""
-    return _AUTH_KEYS[auth].get_master_key(password.reveal().encode())
 
 
 def _user(settings: SnmpSettings) -> snmp.User | None:
@@ -42,7 +29,7 @@ def _user(settings: SnmpSettings) -> snmp.User | None:
         return None
     keys: dict[str, Any] = {}
     if settings.auth and settings.auth_password:
-        keys["auth_key"] = _AUTH_KEYS[settings.auth](master_key(settings.auth, settings.auth_password), KeyType.Master)
+        keys["auth_key"] = AUTH_KEYS[settings.auth](master_key(settings.auth, settings.auth_password), KeyType.Master)
     if settings.auth and settings.privacy and settings.privacy_password:
         cipher, _, cisco = settings.privacy.partition("-")
         keys["priv_key"] = _PRIVACY_KEYS[cipher](master_key(settings.auth, settings.privacy_password), KeyType.Master)
@@ -52,6 +39,8 @@ def _user(settings: SnmpSettings) -> snmp.User | None:
 
 class _WatchedSession(SnmpSession):
     """Stays registered with the event loop. Registering for each request, as gufo does, doubles the cost of a poll."""
+
+    signed_by: tuple[str, Secret] | None = None
 
     def watch(self) -> None:
         self._loop = asyncio.get_running_loop()
@@ -80,12 +69,29 @@ class _WatchedSession(SnmpSession):
                 finally:
                     timer.cancel()
                 try:
-                    return receiver()
+                    return self._checked(receiver, *self.signed_by) if self.signed_by else receiver()
                 except BlockingIOError:  # nothing came, or a reply to an earlier request
                     if not self._readable.result() or self._loop.time() >= deadline:
                         raise TimeoutError from None
         finally:
             self._readable = None
+
+    def _checked(self, receiver: Callable[[], Result], auth: str, password: Secret) -> Result:
+        """The receiver goes first, for a report of a refused login is rightly unsigned."""
+        view = socket.socket(fileno=self._fd)
+        try:
+            message = view.recv(65535, socket.MSG_PEEK)
+        finally:
+            view.detach()
+        try:
+            result = receiver()
+        except StopAsyncIteration:
+            if is_signed(message, auth, password):
+                raise
+        else:
+            if is_signed(message, auth, password):
+                return result
+        raise snmp.SnmpDecodeError("wrong signature")
 
 
 class GufoDriver:
@@ -106,7 +112,8 @@ class GufoDriver:
             rows._session, rows._sock = session, session._sock  # a walk outlives a session that is renewed
             return anext(rows, None)
 
-        while row := await self._request(step):
+        # gufo reports a NULL value as the end of the column, though it has moved on, so an end is asked about twice.
+        while row := await self._request(step) or await self._request(step):
             yield row
 
     def close(self) -> None:
@@ -130,6 +137,8 @@ class GufoDriver:
         except BaseException:
             self.close()
             raise
+        if settings.auth and settings.auth_password:
+            session.signed_by = settings.auth, settings.auth_password
         return session
 
     async def _request(self, ask: Callable[[_WatchedSession], Awaitable[Result]]) -> Result:

@@ -98,6 +98,7 @@ class SnmpReader:
             sources = await survey.sources(point for point in points if point.signal not in self._without)
         if not sources:
             raise DeviceError(f'the profile "{profile}" finds nothing to read' + (f" on unit {unit}" if unit else ""))
+        lost_rows = _row_count(sources) < _row_count(self._sources)  # as when the device is still starting up
         self._profile, self._sources = profile, sources
         self._plans = {
             "status": _Plan([source for name, source in sources.items() if name in RUN_SIGNALS], self._session),
@@ -105,7 +106,8 @@ class SnmpReader:
         }
         self._unit_needed = _unit_needed(sources)
         # At random, or a whole hall would be surveyed in the same second for ever.
-        self._surveyed_at, self._look_again_s = time.monotonic(), LOOK_AGAIN_S * random.uniform(0.5, 1.0)
+        self._look_again_s = LOOK_AGAIN_SOON_S if lost_rows else LOOK_AGAIN_S * random.uniform(0.5, 1.0)
+        self._surveyed_at = time.monotonic()
 
     def _look_again_if_due(self) -> None:
         if time.monotonic() > self._surveyed_at + self._look_again_s and (not self._looking or self._looking.done()):
@@ -116,6 +118,10 @@ class SnmpReader:
         """Beside the polls, which go on with the rows that they know, and report any trouble."""
         with contextlib.suppress(DeviceError):
             await self._survey()
+
+
+def _row_count(sources: Mapping[str, Source]) -> int:
+    return sum(len(source.rows) for source in sources.values())
 
 
 def _unit_needed(sources: Mapping[str, Source]) -> str:

@@ -13,6 +13,7 @@ from .settings import SnmpSettings
 
 MAX_ROWS = 2000
 MAX_WALK_S = 120.0
+MAX_UNDECODABLE_ROWS = 8
 
 
 class Garbled(DeviceError):
@@ -102,6 +103,27 @@ class Session:
     async def walk(self, column: str) -> dict[str, Value]:
         """Each row's value by its index."""
         rows: dict[str, Value] = {}
+        try:
+            await self._walk(column, rows)
+        except Garbled:
+            if not await self._step_over(column, rows):
+                raise
+        return rows
+
+    async def _step_over(self, column: str, rows: dict[str, Value]) -> bool:
+        """An undecodable value hides its index too. Rows are usually numbered in turn, so get the next ones."""
+        *head, last = next(reversed(rows), "0").split(".")
+        undecodable = 0
+        for step in range(1, MAX_ROWS - len(rows)):
+            index = ".".join([*head, str(int(last) + step)])
+            if not (found := await self.get([[f"{column}.{index}"]], may_be_empty=True)):
+                return undecodable > 0
+            rows[index] = value = found.popitem()[1]
+            if (undecodable := undecodable + (value is None)) > MAX_UNDECODABLE_ROWS:
+                break
+        return False
+
+    async def _walk(self, column: str, rows: dict[str, Value]) -> None:
         previous: list[int] = []
         deadline = asyncio.get_running_loop().time() + MAX_WALK_S
         async with contextlib.aclosing(self._driver.walk(column)) as steps:
@@ -118,7 +140,6 @@ class Session:
                 if len(rows) == MAX_ROWS or asyncio.get_running_loop().time() > deadline:
                     raise DeviceError(f"{self._address}: {column} goes on past {MAX_ROWS} rows or {MAX_WALK_S:g} s")
                 rows[index], previous = value, arcs
-        return rows
 
     def close(self) -> None:
         self._driver.close()

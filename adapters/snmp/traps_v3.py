@@ -9,13 +9,12 @@ from pysnmp.carrier.base import AbstractTransportDispatcher
 from pysnmp.entity import config
 from pysnmp.entity.engine import SnmpEngine
 from pysnmp.entity.rfc3413.ntfrcv import NotificationReceiver
-from pysnmp.proto.error import StatusInformation
 from pysnmp.proto.mpmod.rfc3412 import SNMPv3Message
 from pysnmp.proto.rfc1902 import OctetString
 from pysnmp.proto.secmod.rfc3414.service import UsmSecurityParameters
 
-from .gufo_driver import master_key
 from .settings import SnmpSettings
+from .signature import is_signed
 
 Send = Callable[[bytes, Any], None]
 
@@ -65,7 +64,7 @@ class Version3:
         security, _ = decoder.decode(bytes(message["msgSecurityParameters"]), asn1Spec=UsmSecurityParameters())
         user = bytes(security["msgUserName"])
         known = {name: agent for name, agent in agents.items() if agent.user and user in (agent.user.encode(), b"")}
-        senders = [name for name, agent in known.items() if user and _is_signed(data, security, agent)]
+        senders = [name for name, agent in known.items() if user and _is_signed(data, agent)]
         wants_reply = bytes(message["msgGlobalData"]["msgFlags"])[0] & _REPORTABLE
         if not wants_reply or (user and not senders) or not known:
             return senders
@@ -91,19 +90,6 @@ class Version3:
         self._informed = True
 
 
-def _is_signed(data: bytes, security: Any, agent: SnmpSettings) -> bool:
-    """Needs no state, so it holds across the sender's restarts. A replayed trap would only bring a poll.
-
-    pysnmp's own check needs each sender's engine id in advance, and passes a trap that has no signature at all.
-    """
-    if not (agent.auth and agent.auth_password):
-        return True
-    service = config.AUTH_SERVICES[_AUTH[agent.auth]]
-    key = service.localize_key(
-        OctetString(master_key(agent.auth, agent.auth_password)), security["msgAuthoritativeEngineId"]
-    )
-    try:
-        service.authenticate_incoming_message(key, security["msgAuthenticationParameters"], data)
-    except StatusInformation:
-        return False
-    return True
+def _is_signed(data: bytes, agent: SnmpSettings) -> bool:
+    """Needs no state, so it holds across the sender's restarts. A replayed trap would only bring a poll."""
+    return not (agent.auth and agent.auth_password) or is_signed(data, agent.auth, agent.auth_password)

@@ -27,7 +27,10 @@ def main(args: argparse.Namespace) -> int:
         check_pollable(site)
     except InputError as error:
         raise InputError(f"{args.config}: {error}") from None
-    reports = [] if args.offline else asyncio.run(inspect_devices(site))
+    if args.offline:
+        reports = [DeviceReport(device.id, True, device.profile, [], []) for device in site.devices]
+    else:
+        reports = asyncio.run(inspect_devices(site))
     problems = [*mistakes_on_paper(site), *_broker_problems(site), *_bundle_problems(site)]
     if not args.offline:
         problems += mistakes_in_readings(site, reports)
@@ -35,7 +38,7 @@ def main(args: argparse.Namespace) -> int:
     if args.json:
         print(msgspec.json.encode({"ok": not (problems or faulty), "devices": reports, "problems": problems}).decode())
     else:
-        lines = [line for report in reports for line in _device_lines(report)]
+        lines = [] if args.offline else [line for report in reports for line in _device_lines(report)]
         lines += [f"problem: {problem}" for problem in problems]
         print(*lines, _summary(args, site, faulty, len(problems)), sep="\n")
     return int(bool(problems or faulty))

@@ -101,7 +101,7 @@ def test_cancelling_closes_every_socket(tmp_path, driver):
             polling.wait("p")
             polling.wait("c", "status")
         wait_for(lambda: len(os.listdir("/proc/self/fd")) <= len(before), 5)  # noqa: PTH208
-        assert device.clients == []
+        wait_for(lambda: not device.clients)
 
 
 def test_a_fault_in_the_receiver_ends_polling_and_is_not_blamed_on_the_device(tmp_path):

@@ -5,6 +5,8 @@ from collections import defaultdict
 
 import pytest
 
+from tests.support.broker import broker_with_subscriber
+from tests.support.daemon import Daemon
 from tests.support.paths import SHARED, needs_shared
 from tests.support.polled import check, pdu, values_of, write_site
 from tests.support.snmp_agents import snmpsim
@@ -75,3 +77,11 @@ def test_a_cooling_unit_gives_its_readings(link, tmp_path, recording):
         assert {signal: values.get(signal) for signal in wanted} == wanted
         assert values["running"] == ("1.3.1" not in unit)
         assert ("supply_c" in values) == ("supply_c" in wanted)
+
+
+def test_the_daemon_publishes_a_real_pdu_s_power_and_nothing_for_its_empty_port(link, tmp_path):
+    with broker_with_subscriber(tmp_path) as (broker, subscriber):
+        head = f'[site]\nname = "hall"\nstate_dir = "state"\n[mqtt]\nport = {broker.port}\n[poll]\nanalog_s = 0.5'
+        with Daemon(write_site(tmp_path, head, pdu("p", link("apc-rpdu2_ap8641")))):
+            heard = subscriber.wait("telemetry/p", lambda payload: payload["values"].get("power_kw"))
+    assert heard.payload["values"] == {"power_kw": 1.21, "temperature_c.1": None, "humidity_pct.1": None}

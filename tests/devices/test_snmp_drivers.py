@@ -16,12 +16,15 @@ from tests.support.processes import free_port
 from tests.support.snmp_agents import GET, GET_NEXT, POWER, PROBES, ScriptedAgent, apc_pdu, probe, snmpd
 
 ONE_PROBE = {"power_kw": 1.5, "temperature_c.1": 20.1, "humidity_pct.1": 40}
+ILLEGAL_TYPE = b"\x4f\x01\x00"
 LOGINS = {
     "SHA-256 AES-128": ("SHA-256", "AES", 'auth = "sha256", privacy = "aes128"'),
     "SHA-512 AES-256": ("SHA-512", "AES-256", 'auth = "sha512", privacy = "aes256"'),
     "SHA-224 AES-256": ("SHA-224", "AES-256", 'auth = "sha224", privacy = "aes256"'),
     "SHA-384 AES-192": ("SHA-384", "AES-192", 'auth = "sha384", privacy = "aes192"'),
     "SHA-1 AES-128": ("SHA", "AES", 'auth = "sha1", privacy = "aes128"'),
+    "SHA-1 AES-256 Cisco": ("SHA", "AES-256-C", 'auth = "sha1", privacy = "aes256-cisco"'),
+    "MD5 DES": ("MD5", "DES", 'auth = "md5", privacy = "des"'),
 }
 
 
@@ -32,10 +35,20 @@ def site(request, tmp_path):
         pytest.importorskip("easysnmp")
 
     def write(*links, poll=""):
-        pdus = [pdu(name, f'{link}, driver = "{request.param}"') for name, link in zip("pqrstuvw", links, strict=False)]
+        pdus = [
+            pdu(name, f'{link}, driver = "{request.param}"') for name, link in zip("pqrstuvwx", links, strict=False)
+        ]
         return write_site(tmp_path, poll, *pdus)
 
+    write.driver = request.param
     return write
+
+
+@pytest.fixture
+def value(site, odd):
+    if odd == ILLEGAL_TYPE and site.driver == "easysnmp":
+        pytest.skip("Net-SNMP discards the whole reply, so the device seems silent")
+    return odd
 
 
 def v3(port, user="monitor", secret="one", login="SHA-256 AES-128"):
@@ -79,12 +92,20 @@ def test_one_absent_object_costs_only_its_own_point(site, version):
         assert read("p") == ONE_PROBE
 
 
-@pytest.mark.parametrize("odd", [-1, "", "n/a", "nan", (1, 3, 6), b"\x05\x00", b"\x4f\x01\x00", b"\x40\x04\x7f\0\0\1"])
-def test_a_value_that_is_no_reading_marks_only_its_point(site, odd):
+@pytest.mark.parametrize("odd", [-1, "", "n/a", "nan", (1, 3, 6), b"\x05\x00", ILLEGAL_TYPE, b"\x40\x04\x7f\0\0\1"])
+def test_a_value_that_is_no_reading_marks_only_its_point(site, value):
     with ScriptedAgent(apc_pdu()) as agent, reading(site(agent.link)) as read:
         read("p")
-        agent.objects[f"{POWER}.1"] = odd
+        agent.objects[f"{POWER}.1"] = value
         assert read("p") == ONE_PROBE | {"power_kw": None}
+
+
+@pytest.mark.parametrize("odd", ["n/a", b"\x05\x00", ILLEGAL_TYPE])
+def test_such_a_value_does_not_hide_the_rows_after_it(site, value):
+    objects = apc_pdu(probes=3) | {f"{PROBES}.8.2": value}
+    with ScriptedAgent(objects) as agent, reading(site(f"{agent.link}, timeout_s = 0.3")) as read:
+        values = read("p")
+    assert [values.get(f"temperature_c.{row}") for row in (1, 2, 3)] == [20.1, None, 20.3]
 
 
 def test_a_walk_that_goes_round_in_a_circle_ends(site):
@@ -160,9 +181,26 @@ def test_version_3_works_with_each_algorithm_and_names_a_refused_login(site, tmp
     users = [user(f"u{n}", login=login) for n, login in enumerate(LOGINS)]
     links = [v3(port, f"u{n}", login=login) for n, login in enumerate(LOGINS)]
     with snmpd(tmp_path / "a", port, users), reading(site(*links, v3(port, "u0", "two"), v3(port, "nobody"))) as read:
-        assert [read(name) for name in "pqrst"] == [{"power_kw": 1.5}] * 5
-        assert "refused the login" in read("u")
-        assert "refused the login" in read("v")
+        assert [read(name) for name in "pqrstuv"] == [{"power_kw": 1.5}] * 7
+        assert "refused the login" in read("w")
+        assert "refused the login" in read("x")
+
+
+def test_a_version_3_reply_that_was_changed_on_the_way_gives_no_reading(site, tmp_path):
+    port = free_port(socket.SOCK_DGRAM)
+
+    class Relay(ScriptedAgent):
+        def answer(self, request):
+            with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as upstream:
+                upstream.settimeout(10)
+                upstream.sendto(request, ("127.0.0.1", port))
+                return upstream.recv(65535)
+
+    with snmpd(tmp_path / "a", port, ["u SHA-256 password1"]), Relay({}) as relay:
+        with reading(site(f'{relay.link}, user = "u", auth = "sha256", auth_password = "password1"')) as read:
+            assert read("p") == {"power_kw": 1.5}
+            relay.habit = lambda reply: reply[:-1] + b"\x97" if reply.endswith(b"\x00\x96") else reply
+            assert "garbled" in read("p")
 
 
 @pytest.mark.parametrize("loses", ["nothing", "its boot count", "its engine id"])

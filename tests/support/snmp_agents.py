@@ -80,10 +80,10 @@ class ScriptedAgent:
         while not self._stopping:
             with contextlib.suppress(TimeoutError):
                 request, sender = self._socket.recvfrom(65535)
-                if (reply := self._answer(request)) and (reply := self.habit(reply)):
+                if (reply := self.answer(request)) and (reply := self.habit(reply)):
                     self._socket.sendto(reply, sender)
 
-    def _answer(self, request):
+    def answer(self, request):
         (_, version), (_, community), (kind, pdu) = ber.fields(next(ber.fields(request))[1])
         (_, request_id), _, _, (_, bindings) = ber.fields(pdu)
         oids = [".".join(map(str, ber.parse_oid(next(ber.fields(each))[1]))) for _, each in ber.fields(bindings)]
