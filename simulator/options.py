@@ -25,6 +25,7 @@ def add_room_options(parser: argparse.ArgumentParser, default: str = "default") 
     parser.add_argument("--seed", type=within(int, 0, 2**32), default=0, help="the same seed gives the same room")
     parser.add_argument("--racks", type=within(int, 1, MOST_RACKS), help="default: the room's own number")
     parser.add_argument("--cracs", type=within(int, 1, 200), help="default: by the room's size")
+    parser.add_argument("--standby", type=within(int, 0, 199), help="how many of the CRACs wait, switched off")
 
 
 def add_fault_option(parser: argparse.ArgumentParser) -> None:
@@ -43,4 +44,4 @@ def chosen_spec(args: argparse.Namespace) -> RoomSpec:
     else:
         spec = replace(DEMO if args.room == "demo" else RoomSpec(), seed=args.seed)
         spec = sized_spec(args.racks, spec) if args.racks else spec
-    return replace(spec, cracs=args.cracs) if args.cracs else spec
+    return replace(spec, cracs=args.cracs or spec.cracs, standby=spec.standby if args.standby is None else args.standby)

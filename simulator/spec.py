@@ -64,7 +64,7 @@ class RoomSpec:
         if not 1 <= self.rows <= self.racks:
             raise InputError(f"{self.racks} racks cannot stand in {self.rows} rows")
         if not 0 <= self.standby < self.cracs <= 200:
-            raise InputError(f"a simulated room has 1 to 200 CRACs, one or more on duty, not {self.cracs}")
+            raise InputError("a simulated room has 1 to 200 CRACs, with at least one not on standby")
 
     @property
     def crac_capacity_kw(self) -> float:

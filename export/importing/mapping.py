@@ -77,6 +77,9 @@ def import_options(args: argparse.Namespace) -> Mapping:
         mapping = convert(table, Mapping)
     except TableError as error:
         raise InputError(f"{args.mapping}: {error}") from None
-    if mapping.timezone is not None and mapping.timezone not in zoneinfo.available_timezones():
+    if mapping.timezone is None:
+        return mapping
+    zones = {zone.casefold(): zone for zone in zoneinfo.available_timezones()}
+    if mapping.timezone.casefold() not in zones:
         raise InputError(f'unknown time zone "{printable(mapping.timezone)}"; give one such as Europe/Oslo or UTC')
-    return mapping
+    return msgspec.structs.replace(mapping, timezone=zones[mapping.timezone.casefold()])

@@ -82,7 +82,7 @@ def test_a_workbook_with_a_sheet_for_each_device(importer):
         for minute, (inlet_c, power_kw) in enumerate([(20, 1.5), ("20,5", 1.25), (21, 2)]):
             rack.write_row(3 + minute, 1, [datetime(2026, 1, 15, 12, minute), inlet_c, power_kw])
             crac.write_row(1 + minute, 0, [datetime(2026, 1, 15), time(12, minute), minute < 2])
-    assert importer.text({"hall.xlsx": None}, "--timezone", "UTC") == CLEAN
+    assert importer.text({"hall.xlsx": None}, "--timezone", "utc") == CLEAN
 
 
 def test_a_mapping_names_scales_and_sums_points(importer):
