@@ -19,16 +19,25 @@ from rackcast.export.tables import table
 from rackcast.export.trees.building import build_trees
 from rackcast.export.trees.forest import from_lightgbm
 
-TREES, LEAVES, ROWS, COLUMNS = 300, 31, 5600, 12
+TREES, LEAVES, ROWS, COLUMNS, MINUTES = 300, 31, 5600, 12, 30
 Predict = Callable[[np.ndarray], np.ndarray]
 
 
+def stop_rows(random: np.random.Generator, racks: int) -> np.ndarray:
+    """One simulated stop, as a stop model is asked about it: a row for each rack and minute."""
+    rows = np.empty((racks, MINUTES, COLUMNS))
+    rows[:] = random.normal(size=COLUMNS)  # the room
+    rows[:, :, 1:7] = random.normal(size=(racks, 1, 6))  # the rack
+    rows[:, :, 0] = np.arange(1, MINUTES + 1)
+    rows[::17, :, 2] = np.nan
+    return rows.reshape(-1, COLUMNS)
+
+
 def trained() -> tuple[lightgbm.Booster, np.ndarray]:
-    """Every row is unlike the one before it, which is the compiled trees' slowest case."""
     random = np.random.default_rng(0)
-    rows = random.normal(size=(20_000 + ROWS, COLUMNS))
-    target = np.sin(rows @ random.normal(size=COLUMNS) / 3) + rows[:, 0] * rows[:, 1] + random.normal(0, 0.1, len(rows))
-    rows[::17, 2] = np.nan
+    rows = np.vstack([stop_rows(random, 200)[:ROWS], *(stop_rows(random, 12) for _ in range(60))])
+    drive = np.nan_to_num(rows[:, 1:]) @ random.normal(size=COLUMNS - 1)
+    target = (8 + drive) * -np.expm1(-rows[:, 0] / (6 + np.tanh(rows[:, 1]))) + random.normal(0, 0.1, len(rows))
     settings = {"num_leaves": LEAVES, "num_threads": 1, "verbose": -1}
     return lightgbm.train(settings, lightgbm.Dataset(rows[ROWS:], target[ROWS:]), TREES), rows[:ROWS]
 
@@ -71,10 +80,20 @@ def main() -> int:
             else:
                 print(f"{name} is not installed")
         times_ms = {name: call_ms(predict, rows) for name, predict in runtimes.items()}
+        # Rows in no order leave the branch predictor nothing to go by, which is the worst case for compiled trees.
+        shuffled = np.random.default_rng(0).permuted(rows, axis=0)
+        shuffled_ms = {name: call_ms(predict, shuffled) for name, predict in runtimes.items()}
         wanted = runtimes["LightGBM"](rows)
         apart = {name: np.abs(predict(rows).ravel() - wanted).max() for name, predict in runtimes.items()}
-    lines = [(name, ms, f"{ms / times_ms['rackcast']:.1f}", f"{apart[name]:.1g}") for name, ms in times_ms.items()]
-    print(table(("runtime", "CPU ms", "times ours", "furthest from LightGBM"), lines))
+    lines = [
+        (
+            name,
+            *(x for ms in (times_ms, shuffled_ms) for x in (ms[name], f"{ms[name] / ms['rackcast']:.1f}")),
+            f"{apart[name]:.1g}",
+        )
+        for name in runtimes
+    ]
+    print(table(("runtime", "CPU ms", "times ours", "shuffled: CPU ms", "times ours", "furthest from LightGBM"), lines))
     return 0 if apart["rackcast"] == 0 and times_ms["LightGBM"] >= 6 * times_ms["rackcast"] else 1
 
 

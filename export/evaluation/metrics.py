@@ -1,6 +1,7 @@
 """The measures that the published methods report, and those of a band."""
 
 import math
+from functools import cached_property
 
 import msgspec
 import numpy as np
@@ -9,7 +10,7 @@ from ...agent.frame import Flags, Floats
 from ..tables import table
 
 
-class Score(msgspec.Struct):
+class Score(msgspec.Struct, dict=True):
     model: str
     when: str
     values: int
@@ -23,6 +24,11 @@ class Score(msgspec.Struct):
     band_coverage: float = math.nan  # where the model answered
     band_width_c: float = math.nan
     answered: float = math.nan
+
+    @cached_property
+    def compared(self) -> tuple[Floats, ...]:
+        """What was measured and what was forecast, for charts. As it is no field, tables and JSON leave it out."""
+        return ()
 
 
 def scores_of(
@@ -48,6 +54,7 @@ def scores_of(
         within_half_c=float(np.mean(sizes_c <= 0.5)),
         worst_under_c=float(-errors_c.min()) + 0.0,
     )
+    score.compared = (truth_c, forecast_c)
     if served is not None:
         score.answered = float(served[known].mean())
         known &= served

@@ -59,7 +59,7 @@ class _Trees:
 
     def __init__(self, rows: Matrix, change: Floats) -> None:
         large = len(rows) > 15_000
-        shape = {"num_leaves": 24 if large else 8, "min_data_in_leaf": 60, **self._SETTINGS}
+        shape = {"num_leaves": 16 if large else 8, "min_data_in_leaf": 60, **self._SETTINGS}
         self._boosters = [boost(rows, target, 120, objective="l1", **shape) for target in change.T]
         size = np.nanmean(np.abs(self(rows) - change), axis=1)
         shape |= {"num_leaves": 6, "min_data_in_leaf": max(len(rows) // 30, 20)}

@@ -14,7 +14,7 @@ from ...artifacts.features import Matrix
 from ...artifacts.manifest import Model
 from ...artifacts.predictor import Function
 from ..packing import Built
-from .compiler import compile_c, compile_forest
+from .compiler import compile_checker, compile_forest
 from .forest import Forest
 
 _MOST_SPLITS_PROBED = 3000
@@ -70,11 +70,9 @@ def check_under_qemu(built: Built, rows: Matrix) -> str:
     library = built.files[built.model.files[other]]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        sizes = (f"-DROWS={len(rows)}", f"-DCOLUMNS={rows.shape[1]}", f"-DOUTPUTS={expected.shape[1]}")
-        (folder / "harness").write_bytes(compile_c("harness.c", other, sizes, {}))
-        (folder / "harness").chmod(0o700)
+        checker = compile_checker(folder, other, len(rows), rows.shape[1], expected.shape[1])
         (folder / "trees.so").write_bytes(library)
-        done = subprocess.run([qemu, "-L", root, "./harness"], cwd=folder, input=rows.tobytes(), capture_output=True)
+        done = subprocess.run([qemu, "-L", root, checker], cwd=folder, input=rows.tobytes(), capture_output=True)
     if done.returncode or not np.array_equal(np.frombuffer(done.stdout), expected.T.ravel()):
         raise BundleError(f"the {other} library gives other answers under qemu {done.stderr.decode()}".strip())
     return f"{other}: equal on the same rows, under qemu"

@@ -1,40 +1,54 @@
-"""Compile a forest for both gateway architectures, with the C compiler in the `ziglang` wheel."""
+"""Compile a forest for the gateways' architectures, with the C compiler in the `ziglang` wheel."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ...artifacts.compiled_trees import ARCHITECTURES
 from ...artifacts.errors import BundleError
 from .forest import Forest
-from .layout import model_sources
+from .generating import generate_sources
 
+_SOURCE = Path(__file__).with_name("batch.c")
 # With no C library there is nothing for zig to build first, and nothing for a gateway to lack.
-_LIBRARY = ("-shared", "-fPIC", "-nostdlib", "-ffreestanding", "-fno-stack-protector", "-fno-strict-aliasing")
+_LIBRARY = ("-shared", "-fPIC", "-nostdlib", "-fno-stack-protector", "-fbracket-depth=4096", "-w")
+_MOST_NODES_OPTIMISED = 100_000  # beyond this, optimising takes minutes
 
 
 def compile_forest(forest: Forest, architectures: Sequence[str] = ARCHITECTURES) -> dict[str, bytes]:
-    sources = model_sources(forest)
-    return {architecture: compile_c("kernel.c", architecture, _LIBRARY, sources) for architecture in architectures}
+    flags = [*_LIBRARY, "-O2" if forest.nodes <= _MOST_NODES_OPTIMISED else "-O0"]
+    if forest.float32_sums:  # tl2cgen writes its leaves as double constants
+        flags += ["-Xclang", "-cl-single-precision-constant"]
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
+        generate_sources(forest, Path(scratch))
+        shutil.copy(_SOURCE, scratch)
+        libraries = pool.map(lambda architecture: _compiled(Path(scratch), architecture, flags), architectures)
+        return dict(zip(architectures, libraries, strict=True))
 
 
-def compile_c(name: str, architecture: str, flags: Sequence[str], beside: Mapping[str, bytes]) -> bytes:
-    """Compile the C file of this package called `name`."""
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        for file, content in {name: Path(__file__).with_name(name).read_bytes(), **beside}.items():
-            (folder / file).write_bytes(content)
-        target = ["-target", f"{architecture}-linux-gnu.2.28", "-std=gnu23", "-O2", "-s"]
-        done = subprocess.run(
-            [sys.executable, "-P", "-m", "ziglang", "cc", *target, *flags, name, "-o", "output"],
-            cwd=folder,
-            env={**os.environ, "ZIG_LOCAL_CACHE_DIR": str(folder / "cache")},
-            capture_output=True,
-            text=True,
-        )
-        if done.returncode:
-            raise BundleError(f"the compiler failed for {architecture}: {done.stderr.strip()}")
-        return (folder / "output").read_bytes()
+def compile_checker(folder: Path, architecture: str, rows: int, columns: int, outputs: int) -> Path:
+    """A program that runs `trees.so` in its working directory."""
+    shutil.copy(_SOURCE, folder)
+    _compiled(
+        folder, architecture, ["-DCHECKER", f"-DROWS={rows}", f"-DCOLUMNS={columns}", f"-DOUTPUTS={outputs}", "-O1"]
+    )
+    return folder / architecture
+
+
+def _compiled(folder: Path, architecture: str, flags: Sequence[str]) -> bytes:
+    target = ["-target", f"{architecture}-linux-gnu.2.28", "-s", "-fno-sanitize=undefined"]
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "ziglang", "cc", *target, *flags, _SOURCE.name, "-o", architecture],
+        cwd=folder,
+        env={**os.environ, "ZIG_LOCAL_CACHE_DIR": str(folder / f"cache-{architecture}")},
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        raise BundleError(f"the compiler failed for {architecture}: {done.stderr.strip()[:2000]}")
+    return (folder / architecture).read_bytes()

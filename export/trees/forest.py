@@ -11,7 +11,7 @@ import treelite
 
 from ...artifacts.errors import BundleError
 
-MAX_NODES = 4_000_000
+MAX_NODES = 1_000_000
 MAX_CATEGORY = 65_535
 _LIGHTGBM_ZERO = float(np.float32(1e-35))  # LightGBM reads anything this close to zero as zero
 _LESS, _LESS_OR_EQUAL, _CATEGORICAL = 2, 3, 2  # Treelite's codes
@@ -49,6 +49,10 @@ class Forest:
     @cached_property
     def splits(self) -> set[Split]:
         return {node for output in self.outputs for tree in output.trees for node in tree if isinstance(node, Split)}
+
+    @property
+    def nodes(self) -> int:
+        return sum(len(tree) for output in self.outputs for tree in output.trees)
 
     def thresholds(self, column: int) -> list[float]:
         """Without those that only set missing values apart."""

@@ -28,7 +28,8 @@ def trained_demo(tmp_path_factory):
         history = [BIN / "rackcast-sim", "history", "--out", folder, "--room", "demo", "--days", "2", "--stops", "6"]
         subprocess.run(history, check=True)
         train = [BIN / "rackcast-export", "train", "--config", "site.toml", "--out", "models", "--aisle-model", "onnx"]
-        subprocess.run([*train, "history.csv"], cwd=folder, check=True)
+        # With so few stops a model may not beat the physics, and the tests need both bundles either way.
+        subprocess.run([*train, "--keep-losers", "history.csv"], cwd=folder, check=True)
         assert sorted(path.name for path in (folder / "models").iterdir()) == ["aisle", "stop"]
 
     return once(tmp_path_factory, "trained-demo", make)
