@@ -10,6 +10,7 @@ COMMANDS = {
     "replay": "Run history files through the engine and print its messages.",
     "models": "List the model bundles and how each is doing.",
     "history": "Print the stored readings as a history file.",
+    "watch": "Show one hall or many, live, from MQTT.",
 }
 
 

@@ -9,6 +9,7 @@ COMMANDS = {
     "convert": "Turn a trained model into a bundle.",
     "train": "Train every model that the history files support.",
     "evaluate": "Score bundles against their baselines.",
+    "report": "Write an HTML report on an incident or a period.",
 }
 
 

@@ -12,7 +12,7 @@ HYSTERESIS_C = 0.5
 CLEARS_UNDER_LIMIT_S = 300.0  # for a rack that settles inside the hysteresis
 
 
-def _period_number(period: str, wall_s: float) -> int:
+def period_number(period: str, wall_s: float) -> int:
     day = datetime.fromtimestamp(wall_s, UTC).date()
     return {"day": day.toordinal(), "week": day.toordinal() - day.weekday(), "month": day.year * 12 + day.month}[period]
 
@@ -35,7 +35,7 @@ class SlaClock:
         if (
             self._sla.period
             and wall_s is not None
-            and (period := _period_number(self._sla.period, wall_s)) > self.period
+            and (period := period_number(self._sla.period, wall_s)) > self.period
         ):
             self.over_s *= self.period == 0
             self.period = period

@@ -7,7 +7,7 @@ import re
 import sqlite3
 import sys
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from itertools import groupby, islice
 from pathlib import Path
 from typing import BinaryIO
@@ -22,14 +22,14 @@ from ..site import load_site
 from ..storage.history import Extract, HistoryStore
 from ..storage.seed import seed
 
+WHEN = "a time such as 2026-03-01T08:00Z, or an age such as 90m, 12h or 7d"
 _UNITS_S = {"m": 60, "h": 3600, "d": 86400}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    when = "a time such as 2026-03-01T08:00Z, or an age such as 90m, 12h or 7d"
     parser.add_argument("--config", type=Path, required=True, metavar="FILE", help="the site file")
-    parser.add_argument("--since", type=_time_s, default=-math.inf, metavar="WHEN", help=when)
-    parser.add_argument("--until", type=_time_s, default=math.inf, metavar="WHEN", help="as --since")
+    parser.add_argument("--since", type=parse_when, default=-math.inf, metavar="WHEN", help=WHEN)
+    parser.add_argument("--until", type=parse_when, default=math.inf, metavar="WHEN", help="as --since")
     action = parser.add_mutually_exclusive_group()
     action.add_argument("--out", type=Path, metavar="CSV", help="write this file, not standard output")
     action.add_argument("--seed", type=Path, metavar="CSV", help="store the last six hours of this history file")
@@ -75,7 +75,7 @@ def _write(extract: Extract, file: BinaryIO) -> None:
             writer.write([row.time_s for row in rows], table)
 
 
-def _time_s(text: str) -> float:
+def parse_when(text: str, zone: tzinfo = UTC) -> float:
     if age := re.fullmatch(r"(\d+(?:\.\d+)?)([mhd])", text):
         return time.time() - float(age[1]) * _UNITS_S[age[2]]
     try:
@@ -84,4 +84,4 @@ def _time_s(text: str) -> float:
         raise argparse.ArgumentTypeError(
             f"{text!r} is neither a time such as 2026-03-01T08:00Z nor an age such as 12h"
         ) from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return moment.replace(tzinfo=moment.tzinfo or zone).timestamp()

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import get_args
 
 from ..alerts.board import ALERTS
-from ..messages import CracState, Forecast, IfStopped, Severity, SlaState
-from ..views.latest import HORIZONS_MINUTES, forecast_c, seconds_left
+from ..estimate_messages import Advice
+from ..messages import CracState, Forecast, Severity, SlaState
+from ..views.latest import HORIZONS_MINUTES, all_if_stopped, forecast_c, seconds_left
 from ..views.verdict import active_alerts
 from .snapshot import Snapshot
 
@@ -55,8 +56,8 @@ def _room(at: Snapshot) -> Iterator[Family]:
     yield "sla_state", "1 for the present state of the SLA.", _one_of("state", get_args(SlaState), state)
     left = [("", _or_never(seconds_left(sla)))] if sla and state != "unknown" else []
     yield "time_to_limit_seconds", "Until an inlet passes its limit; +Inf if no crossing is foreseen.", left
-    stops = at.latest.below("forecast/if-stopped/", IfStopped, at.now)
-    left = [(_label("crac", unit), _or_never(stop.payload.seconds_to_limit)) for unit, stop in stops if not stop.stale]
+    stops = all_if_stopped(at.latest, at.now)
+    left = [(_label("crac", unit), _or_never(stop.seconds_to_limit)) for unit, stop in stops.items() if stop]
     yield "if_stopped_time_to_limit_seconds", "The same if this CRAC, or all, stopped now.", left
     severities = {name: alert.severity for name, alert in active.items()}
     alerts = (_one_of("severity", get_args(Severity), severities.get(name), _label("alert", name)) for name in ALERTS)
@@ -81,6 +82,9 @@ def _cracs(at: Snapshot) -> Iterator[Family]:
     labels = {crac.id: _label("crac", crac.id) for crac in at.site.cracs}
     states = (_one_of("state", get_args(CracState), at.unit_state(unit), label) for unit, label in labels.items())
     yield "crac_state", "1 for the unit's present state.", (sample for unit in states for sample in unit)
+    advice = at.latest.below("advice/", Advice, at.now)
+    advised = ((_label("crac", unit), each.payload.supply_c) for unit, each in advice if not each.stale)
+    yield "crac_advised_supply_celsius", "The supply temperature that is advised.", advised
     for signal, (name, scale, meaning) in _CRAC_READINGS.items():
         values = (scale * value for value in at.readings(signal))
         yield f"crac_{name}", meaning, zip(labels.values(), values, strict=False)

@@ -1,19 +1,24 @@
 """What the page shows, as plain data. NaN is sent as null."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..messages import CracEvent, Forecast, IfStopped
-from ..views.latest import HORIZONS_MINUTES, forecast_c
-from ..views.verdict import active_alerts, duration, verdict
+from ..estimate_messages import Advice, Field
+from ..frame import Floats
+from ..messages import CracEvent, Forecast
+from ..views.latest import HORIZONS_MINUTES, forecast_c, if_stopped
+from ..views.verdict import active_alerts, ride_through, verdict
 from ..windows import WINDOW_MINUTES
 from .snapshot import Snapshot
 
 _MOST_DEVICES_LISTED = 50
 
+Samples = Sequence[tuple[float, Floats]]
 
-def room_view(at: Snapshot, minute: int, rack_id: str | None) -> dict[str, Any]:
+
+def room_view(at: Snapshot, samples: Samples, minute: int, rack_id: str | None) -> dict[str, Any]:
     ids, inlets_c = [rack.id for rack in at.site.racks], at.readings("inlet_c")
     chosen = ids.index(rack_id) if rack_id in ids else _most_at_risk(at, ids, inlets_c)
     failing = [each._asdict() for each in at.devices() if each.problem]
@@ -23,11 +28,12 @@ def room_view(at: Snapshot, minute: int, rack_id: str | None) -> dict[str, Any]:
         "verdict": verdict(at.latest, at.now)._asdict(),
         "minute": minute,
         "inlets_c": [_forecast_c(at, name, minute) for name in ids] if minute else inlets_c,
-        "rack": _rack(at, chosen, inlets_c[chosen]),
+        "rack": _rack(at, chosen, inlets_c[chosen]) | {"past": _past(at, samples, chosen)},
         "units": _units(at),
         "if_stopped": _if_stopped(at),
         "alerts": active_alerts(at.latest, at.now),
         "devices": {"count": len(at.site.devices), "failing": len(failing), "listed": failing[:_MOST_DEVICES_LISTED]},
+        "field": field.payload.seq if (field := at.latest.valid("forecast/field", Field, at.now)) else None,
         "broker": at.problems.get("broker"),
         "models": [each._asdict() for each in at.models()],
     }
@@ -44,12 +50,19 @@ def _forecast_c(at: Snapshot, rack_id: str, minute: int) -> float | None:
     return forecast and (c := forecast_c(forecast, minute)) and round(c, 2)
 
 
-def _rack(at: Snapshot, position: int, inlet_c: float) -> dict[str, Any]:
-    rack, windows = at.site.racks[position], at.engine.windows
-    forecast = at.latest.valid(f"forecast/rack/{rack.id}", Forecast, at.now)
-    newest = windows.minute or 0
-    minutes = np.arange(newest - WINDOW_MINUTES + 1, newest)  # the newest is still filling
+def _past(at: Snapshot, samples: Samples, position: int) -> list[list[float]]:
+    """[minutes from now, °C]: each minute's mean, and then the samples."""
+    windows = at.engine.windows
+    minutes = np.arange(1 - WINDOW_MINUTES, 0) + (windows.minute or 0)  # the newest is still filling
+    minutes = minutes[60 * (minutes + 0.5) < (samples[0][0] if samples else at.now)]
     means_c = windows.ring[minutes % WINDOW_MINUTES, windows.spans["inlet_c"].start + position]
+    fine = np.reshape([(time_s / 60, inlets_c[position]) for time_s, inlets_c in samples], (-1, 2))
+    return (np.vstack([np.column_stack([minutes + 0.5, means_c]), fine]) - (at.now / 60, 0)).round(2).tolist()
+
+
+def _rack(at: Snapshot, position: int, inlet_c: float) -> dict[str, Any]:
+    rack = at.site.racks[position]
+    forecast = at.latest.valid(f"forecast/rack/{rack.id}", Forecast, at.now)
     return {
         "id": rack.id,
         "aisle": rack.aisle,
@@ -57,8 +70,6 @@ def _rack(at: Snapshot, position: int, inlet_c: float) -> dict[str, Any]:
         "power_kw": at.readings("power_kw")[position],
         "limit_c": at.site.limit_c(rack),
         "ahead_c": {minutes: _forecast_c(at, rack.id, minutes) for minutes in HORIZONS_MINUTES},
-        "past_c": means_c.astype(float).round(2).tolist(),
-        "past_ends_minutes": newest - 0.5 - at.now / 60,
         "forecast": forecast and forecast.payload,
         "forecast_age_minutes": forecast and forecast.age_s / 60,
     }
@@ -69,7 +80,9 @@ def _units(at: Snapshot) -> list[dict[str, Any]]:
     units = []
     for position, crac in enumerate(at.site.cracs):
         event = at.latest.valid(f"event/crac/{crac.id}", CracEvent, at.now)
-        unit = {"id": crac.id, "state": at.unit_state(crac.id), "since": event and event.payload.since}
+        unit: dict[str, Any] = {"id": crac.id, "state": at.unit_state(crac.id), "since": event and event.payload.since}
+        advice = at.latest.valid(f"advice/{crac.id}", Advice, at.now)
+        unit["advice"] = advice and advice.payload
         units.append(unit | {signal: values[position] for signal, values in readings.items()})
     return units
 
@@ -79,11 +92,9 @@ def _if_stopped(at: Snapshot) -> list[dict[str, Any]]:
     stops = []
     for unit in (*(crac.id for crac in at.site.cracs if at.unit_state(crac.id) not in ("stopped", "standby")), "all"):
         stop = {"unit": unit, "seconds": None, "text": "unknown", "rack": None, "peak_c": None}
-        if heard := at.latest.valid(f"forecast/if-stopped/{unit}", IfStopped, at.now):
-            seconds = heard.payload.seconds_to_limit
-            text = "over 30 min" if seconds is None else duration(seconds) if seconds else "none left"
-            stop |= {"seconds": seconds, "text": text, "rack": next(iter(heard.payload.racks), None)}
-            stop["peak_c"] = heard.payload.peak_c
+        if foreseen := if_stopped(at.latest, unit, at.now):
+            seconds, first = foreseen.seconds_to_limit, next(iter(foreseen.racks), None)
+            stop |= {"seconds": seconds, "text": ride_through(seconds), "rack": first, "peak_c": foreseen.peak_c}
         stops.append(stop)
     return sorted(stops, key=_urgency)
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+from collections import deque
 from importlib import resources
 
 import msgspec
@@ -10,6 +11,8 @@ import msgspec
 from ..clock import Clock
 from ..daemon.driver import Driver
 from ..daemon.problems import Problems
+from ..estimate_messages import Field
+from ..frame import Floats
 from ..messages import Message
 from ..views.latest import Latest
 from ..views.settings import PageSettings
@@ -22,6 +25,7 @@ from .snapshot import Snapshot
 log = logging.getLogger(__name__)
 
 RETRY_S = 2.0
+SAMPLES, SAMPLE_S = 180, 4.5  # the windows have only minute means, which blur a stop
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
@@ -31,6 +35,8 @@ class Page:
         self._driver, self._clock, self._problems = driver, clock, problems
         self._latest = Latest()
         self._site, self._site_since = driver.site, clock.now()
+        self._samples: deque[tuple[float, Floats]] = deque(maxlen=SAMPLES)
+        self._sampled_at = driver.stepped_at
         self._files = {
             f"/{file.name}".removesuffix("index.html"): Response(file.read_bytes(), f"{kind}; charset=utf-8")
             for file in (resources.files(__package__ or "") / "static").iterdir()
@@ -51,7 +57,7 @@ class Page:
             try:
                 listening = await server.listen()
             except OSError as error:
-                cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error
+                cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error
                 self._problems.report("page", f"cannot listen at {self.settings.url}: {cause}")
                 await asyncio.sleep(RETRY_S)
             else:
@@ -60,26 +66,37 @@ class Page:
                 await listening.serve_forever()
 
     def _hear(self, message: Message) -> None:
-        self._latest.held[message.topic] = message.payload, self._clock.now()
-
-    def _snapshot(self) -> Snapshot:
-        driver, now = self._driver, self._clock.now()
+        driver = self._driver
         if driver.site is not self._site:
-            self._site, self._site_since = driver.site, now
-            kept = {*driver.engine.topics(), *(f"telemetry/{device.id}" for device in driver.site.devices)}
-            self._latest.held = {topic: held for topic, held in self._latest.held.items() if topic in kept}
-        return Snapshot(driver, self._latest, self._problems.current, now)
+            self._follow_site()
+        self._latest.held[message.topic] = message.payload, self._clock.now()
+        if driver.stepped_at - self._sampled_at >= SAMPLE_S:
+            self._sampled_at = driver.stepped_at
+            self._samples.append((driver.stepped_at, driver.engine.frame.inlet_c.copy()))
+
+    def _follow_site(self) -> None:
+        driver = self._driver
+        self._site, self._site_since, self._sampled_at = driver.site, self._clock.now(), driver.stepped_at
+        kept = {*driver.engine.topics(), *(f"telemetry/{device.id}" for device in driver.site.devices)}
+        self._latest.held = {topic: held for topic, held in self._latest.held.items() if topic in kept}
+        self._samples.clear()
 
     def _answer(self, path: str, query: dict[str, str]) -> Response:
-        snapshot = self._snapshot()
+        if self._driver.site is not self._site:
+            self._follow_site()
+        snapshot = Snapshot(self._driver, self._latest, self._problems.current, self._clock.now())
         match path:
             case "/api/room":
                 minute = query.get("minute", "0")
                 if minute not in map(str, range(31)):
                     return refusal(400, "minute must be a whole number from 0 to 30.")
-                return _json(room_view(snapshot, int(minute), query.get("rack")) | {"plan": self._site_since})
+                room = room_view(snapshot, self._samples, int(minute), query.get("rack"))
+                return _json(room | {"plan": self._site_since})
             case "/api/plan":
                 return _json(floor_plan(snapshot.site))
+            case "/api/field":
+                field = self._latest.valid("forecast/field", Field, snapshot.now)
+                return _json(field and field.payload)
             case "/metrics":
                 return Response(metrics(snapshot), CONTENT_TYPE)
             case "/healthz":

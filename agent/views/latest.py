@@ -6,7 +6,9 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Generic, NamedTuple, TypeVar
 
-from ..messages import Expiring, Forecast, Payload, SlaAlert
+from msgspec.structs import replace
+
+from ..messages import Expiring, Forecast, IfStopped, Payload, SlaAlert
 
 HORIZONS_MINUTES = (5, 15)  # where there is room for only a few figures
 
@@ -65,3 +67,24 @@ def forecast_c(heard: Heard[Forecast], minutes: float) -> float | None:
             return c if before_c is None else before_c + (c - before_c) * (wanted - before) / (minute - before)
         before, before_c = minute, c
     return before_c
+
+
+def if_stopped(latest: Latest, unit: str, now: float) -> IfStopped | None:
+    """It is up to a minute old, so while the room heats it is held to the time that is left in any case."""
+    if (heard := latest.valid(f"forecast/if-stopped/{unit}", IfStopped, now)) is None:
+        return None
+    stop, sla = heard.payload, latest.valid("alert/sla", SlaAlert, now)
+    left_s = seconds_left(sla) if sla else None
+    if sla is None or left_s is None or (stop.seconds_to_limit is not None and stop.seconds_to_limit <= left_s):
+        return stop
+    return replace(stop, seconds_to_limit=round(left_s), racks=sla.payload.racks)
+
+
+def all_if_stopped(latest: Latest, now: float) -> dict[str, IfStopped | None]:
+    return {unit: if_stopped(latest, unit, now) for unit, _ in latest.below("forecast/if-stopped/", IfStopped, now)}
+
+
+def hottest_rack(latest: Latest, now: float) -> tuple[str, Heard[Forecast]] | None:
+    racks = latest.below("forecast/rack/", Forecast, now)
+    measured = ((rack, heard) for rack, heard in racks if heard.payload.now_c is not None and not heard.stale)
+    return max(measured, key=lambda each: each[1].payload.now_c or 0.0, default=None)

@@ -28,6 +28,10 @@ def duration(seconds: float) -> str:
     return f"{hours} h {minutes} min".removeprefix("0 h ").removesuffix(" 0 min")
 
 
+def ride_through(seconds: float | None) -> str:
+    return "over 30 min" if seconds is None else duration(seconds) if seconds else "none left"
+
+
 def few(names: list[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 

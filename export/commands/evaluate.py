@@ -21,6 +21,8 @@ from ..evaluation.steady import evaluate_advice, evaluate_fields
 from ..evaluation.stop import evaluate_stops
 from ..importing import add_import_options
 from ..periods import load_periods
+from ..report.rendering import check_target
+from ..report.scorecard import write_scorecard
 
 # Each scores the models of one kind, by name, on what happened from a time on. A score is any msgspec Struct.
 Evaluator = Callable[..., list[Any]]
@@ -40,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="score only the last so many percent of the rows; earlier ones still fill the models' windows",
     )
     parser.add_argument("--json", action="store_true", help="print the scores as JSON, by kind")
+    parser.add_argument("--html", type=Path, metavar="FILE", help="also write the scores as a page, with charts")
     add_import_options(parser)
     parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="history or .npz cases, unseen in training")
 
@@ -56,6 +59,8 @@ def _first_scored(count: int, share: float) -> int:
 
 def main(args: argparse.Namespace) -> int:
     site = load_site(args.config)
+    if args.html:
+        check_target(args.html, [args.config, *args.files])
     if (models_dir := args.models or site.hall.models_dir) is None:
         raise InputError("give --models, or set models_dir in the site file")
     loaded, refused = load_bundles(site, models_dir, Ledger(None))
@@ -77,6 +82,8 @@ def main(args: argparse.Namespace) -> int:
     for kind in (*EVALUATORS, *CASE_EVALUATORS):
         if models := {each.name: each.model for each in loaded if each.bundle.manifest.kind == kind}:
             scores[kind] = scorers[kind](models) if kind in scorers else []
+    if args.html:
+        write_scorecard(args.html, site.hall.name, args.files, args.last, scores)
     if args.json:
         print(msgspec.json.encode(scores).decode())
     else:

@@ -2,7 +2,7 @@
 
 import { scale, svg } from "./show.js";
 
-const MARGIN = { left: 30, right: 14, top: 8, bottom: 22 };
+const MARGIN = { left: 30, right: 22, top: 8, bottom: 22 };
 
 function ticks(low, high, steps, most) {
   const step = steps.find((each) => (high - low) / each <= most) ?? steps.at(-1);
@@ -16,8 +16,7 @@ function fromNow(minutes) {
 }
 
 export function chart(rack, pastMinutes, { clientWidth: width, clientHeight: height }) {
-  const { forecast, past_c, limit_c } = rack;
-  const past = past_c.map((c, i) => [rack.past_ends_minutes + i + 1 - past_c.length, c]);
+  const { forecast, past, limit_c } = rack;
   const measured = [...past.filter(([minutes]) => minutes >= -pastMinutes), [0, rack.inlet_c]];
   const ahead = (curve) => {
     const points = (forecast?.[curve] ?? []).map((c, i) => [forecast.minutes[i] - rack.forecast_age_minutes, c]);

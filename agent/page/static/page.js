@@ -1,5 +1,6 @@
 // Asks the agent for the room once a second, and says so when it gets no answer.
 
+import { loadField, showField } from "./field.js";
 import { showAlerts, showHealth, showRack, showStops, showUnits, showVerdict } from "./panels.js";
 import { Plan } from "./plan.js";
 import { $, fill, scale, timeOfDay } from "./show.js";
@@ -37,6 +38,7 @@ async function refresh() {
       plan = new Plan(await get("api/plan"), answer.plan, (id) => choose("rack", id === choices.get("rack") ? null : id));
     }
     [room, heardAt] = [answer, askedAt];
+    loadField(room.field, get).then(showField, () => {});
   } catch {
     askAgain = false; // `show` tells of the silence once it has lasted
   }
@@ -70,6 +72,7 @@ function show() {
   showUnits(room.units);
   showAlerts(room);
   showHealth(room);
+  showField();
   showRack(room.rack, pastMinutes);
 }
 
@@ -77,6 +80,7 @@ for (const name of ["scale", "span"]) {
   for (const button of $(name).children) button.onclick = () => choose(name, button.value);
 }
 $("minute").oninput = refresh;
+$("height").oninput = showField;
 addEventListener("resize", show);
 document.addEventListener("visibilitychange", () => (show(), refresh()));
 setInterval(() => (asking ? show() : refresh()), REFRESH_MS);

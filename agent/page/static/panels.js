@@ -44,14 +44,17 @@ export function showRack(rack, pastMinutes) {
 }
 
 export function showUnits(units) {
-  const row = ({ id, state, since, supply_c, return_c, fan_pct }) => {
+  const row = ({ id, state, since, supply_c, return_c, fan_pct, advice }) => {
     const level = UNIT_LEVELS[state];
     const when = level !== "ok" && since ? html("small", {}, `since ${timeOfDay(since)}`) : "";
     const figures = [scale.reading(supply_c), scale.reading(return_c), fan_pct == null ? "–" : `${Math.round(fan_pct)}%`];
     const said = html("td", { "data-level": level }, `${unitMark(state)} ${state.replace("_", " ")}`, when);
-    return html("tr", {}, html("td", {}, id), said, ...figures.map((figure) => html("td", {}, figure)));
+    const rows = [html("tr", {}, html("td", {}, id), said, ...figures.map((figure) => html("td", {}, figure)))];
+    if (!advice) return rows;
+    const words = advice.supply_c == null ? `No advice: ${advice.reason}` : `Advised supply: ${advice.supply_c} °C`;
+    return [...rows, html("tr", {}, html("td", { colspan: 5 }, scale.sentence(words)))];
   };
-  fill($("units"), ...units.map(row));
+  fill($("units"), ...units.flatMap(row));
 }
 
 function item(level, title, words) {

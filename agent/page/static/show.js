@@ -43,19 +43,24 @@ const RAMP = [
   [0.001, [200, 48, 36]], [6, [103, 8, 42]],
 ];
 
-export function heat(overC) {
-  const after = RAMP.findIndex(([at]) => at >= overC);
-  if (after <= 0) return RAMP.at(after)[1];
-  const [[low, from], [high, to]] = RAMP.slice(after - 1);
-  return from.map((channel, i) => Math.round(channel + ((to[i] - channel) * (overC - low)) / (high - low)));
+export function shade(palette, value) {
+  const after = palette.findIndex(([at]) => at >= value);
+  if (after <= 0) return palette.at(after)[1];
+  const [[low, from], [high, to]] = palette.slice(after - 1);
+  return from.map((channel, i) => Math.round(channel + ((to[i] - channel) * (value - low)) / (high - low)));
+}
+export const heat = (overC) => shade(RAMP, overC);
+
+export function gradient(palette) {
+  const [low, high] = [palette[0][0], palette.at(-1)[0]];
+  const key = html("i", { class: "key ramp" });
+  const stops = palette.map(([at, colour]) => `rgb(${colour}) ${(100 * (at - low)) / (high - low)}%`);
+  key.style.background = `linear-gradient(90deg, ${stops})`;
+  return key;
 }
 
 export function ramp(limitC) {
-  const [low, high] = [RAMP[0][0], RAMP.at(-1)[0]];
-  const key = html("i", { class: "key ramp" });
-  const stops = RAMP.map(([at, colour]) => `rgb(${colour}) ${(100 * (at - low)) / (high - low)}%`);
-  key.style.background = `linear-gradient(90deg, ${stops})`;
   const apart = (c) => `${Math.abs(scale.difference(c)).toFixed(0)}° ${c < 0 ? "under" : "over"}`;
   const end = (c) => (limitC == null ? apart(c) : scale.text(limitC + c));
-  return html("span", {}, end(low), key, end(high));
+  return html("span", {}, end(RAMP[0][0]), gradient(RAMP), end(RAMP.at(-1)[0]));
 }

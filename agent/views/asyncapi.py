@@ -1,0 +1,91 @@
+"""The topics as an AsyncAPI document. `python -m rackcast.agent.views.asyncapi` prints it."""
+
+import json
+import re
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from .topics import PROBLEM_ALERTS, TOPICS, Topic
+
+_SCHEMAS = "#/components/schemas/"
+_PARAMETERS: dict[str, dict[str, Any]] = {
+    "site": {"description": "The hall's name in its site file."},
+    "crac": {"description": "A CRAC's id."},
+    "alert": {"description": "The kind of problem.", "enum": list(PROBLEM_ALERTS)},
+    "rack": {"description": "A rack's id."},
+    "aisle": {"description": "An aisle's name."},
+    "unit": {"description": "A CRAC's id, or `all`."},
+    "device": {"description": "A CRAC's or PDU's id."},
+}
+_TIMES = {
+    "time": "When it was made.",
+    "valid_until": "Past this, or with the agent offline, a subscriber knows nothing.",
+    "since": "When this state began. A repeat has the same value.",
+}
+_MEANINGS = _TIMES | {
+    "seq": "Keeps rising, across restarts too.",
+    "time_uncertain": "The gateway's clock is not synchronised.",
+    "incident": "Page once for each id that reaches the severity `page`.",
+    "summary": "A sentence for people. Do not parse it.",
+    "seconds_to_limit": "Counted from `time`. Null if no crossing is foreseen.",
+    "racks": "Worst first.",
+    "unseen_racks": "They have no inlet reading, so this message does not speak for them.",
+    "now_c": "The measured value; of several probes, the hottest. Null while it is missing.",
+    "minutes": "After `time`. `c`, `low_c` and `high_c` have a value for each.",
+    "low_c": "The lower edge of the 90% band.",
+    "high_c": "The upper edge of the 90% band.",
+    "basis": "What made it, such as physics, onnx, trees or persistence.",
+    "assumed": "Settings and signals that the site lacks, so typical values stood in.",
+    "reason": "Why the estimate or advice is withheld.",
+    "values": "By signal name. Null is no reading.",
+}
+
+
+def _schemas() -> dict[str, Any]:
+    types = dict.fromkeys(topic.payload for topic in TOPICS.values())
+    _, schemas = msgspec.json.schema_components(types, ref_template=_SCHEMAS + "{name}")
+    for schema in schemas.values():
+        for name, field in schema["properties"].items():
+            if name in _MEANINGS:
+                field.setdefault("description", _MEANINGS[name])
+            if name in _TIMES:
+                field["format"] = "date-time"
+            if "prefixItems" in field:  # AsyncAPI's schemas are draft 7
+                field["items"] = field.pop("prefixItems")
+    return schemas
+
+
+def _channel(topic: Topic) -> dict[str, Any]:
+    address, name = "rackcast/{site}/" + topic.address, topic.payload.__name__
+    return {
+        "address": address,
+        "summary": topic.summary,
+        "parameters": {each: {"$ref": f"#/components/parameters/{each}"} for each in re.findall(r"{(\w+)}", address)},
+        "messages": {name: {"payload": {"$ref": _SCHEMAS + name}}},
+    }
+
+
+def document() -> dict[str, Any]:
+    description = "Payloads may gain fields, so ignore unknown ones. An empty payload removes a retained topic."
+    return {
+        "asyncapi": "3.0.0",
+        "info": {"title": "rackcast", "version": version("rackcast"), "description": description},
+        "defaultContentType": "application/json",
+        "servers": {"broker": {"host": "127.0.0.1:1883", "protocol": "mqtt"}},
+        "channels": {name: _channel(topic) for name, topic in TOPICS.items()},
+        "operations": {
+            name: {
+                "action": "send",
+                "channel": {"$ref": f"#/channels/{name}"},
+                "bindings": {"mqtt": {"qos": topic.qos, "retain": topic.retained}},
+            }
+            for name, topic in TOPICS.items()
+        },
+        "components": {"parameters": _PARAMETERS, "schemas": _schemas()},
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(document(), indent=1))

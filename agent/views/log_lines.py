@@ -1,0 +1,26 @@
+"""Messages from outside the daemon: on the wire, or as the JSON lines of `replay` and `watch --json`."""
+
+import msgspec
+
+from ..messages import Payload
+from .latest import epoch_s
+from .topics import payload_type
+
+
+class LogLine(msgspec.Struct):
+    time: str
+    topic: str
+    payload: msgspec.Raw
+
+
+def decoded(topic: str, raw: bytes | msgspec.Raw) -> Payload | None:
+    """None for a topic that this release does not know. Raises ValueError for a payload that breaks the contract."""
+    if (kind := payload_type(topic)) is None:
+        return None
+    try:
+        payload = msgspec.json.decode(raw, type=kind)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(str(error)) from None
+    for field in ("time", "valid_until", "since"):
+        epoch_s(getattr(payload, field, payload.time))
+    return payload

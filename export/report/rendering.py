@@ -1,0 +1,33 @@
+"""Fill a template, and write it as one file."""
+
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from ...adapters.atomic_file import replacing
+from ...adapters.errors import InputError
+
+
+def check_target(path: Path, inputs: Iterable[Path]) -> None:
+    """Before the work is done. A slip such as `--out *.csv` must not cost anyone their data."""
+    if not path.parent.is_dir() or path.is_dir():
+        raise InputError(f"{path}: give a file in a folder that exists")
+    is_input = path.exists() and any(each.exists() and path.samefile(each) for each in inputs)
+    if is_input or (path.is_file() and path.stat().st_size and path.suffix.lower() not in (".html", ".htm")):
+        raise InputError(f"{path} exists and is not a report; choose another name")
+
+
+def write_page(path: Path, template: str, **facts: Any) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template(template).render(version=version("rackcast"), **facts)
+    with replacing(path) as file:
+        file.write(page.encode(errors="replace"))

@@ -1,0 +1,94 @@
+"""`evaluate` as a page: the scores, error by horizon, and predicted against measured."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ..evaluation.metrics import Score
+from ..tables import cell_text
+from .drawing import Chart, number_ticks, padded
+from .rendering import write_page
+
+_HEADINGS = {
+    "mae_c": "MAE, °C",
+    "rmse_c": "RMSE, °C",
+    "nrmse_pct": "NRMSE, %",
+    "mape_pct": "MAPE, %",
+    "r2": "R²",
+    "within_half_c": "Within 0.5 °C",
+    "worst_under_c": "Most too cool, °C",
+    "band_width_c": "Band width, °C",
+}
+_SERIES = 6  # line styles in the style sheet
+
+Errors = dict[str, dict[float, float]]  # model -> minutes ahead -> mean absolute error
+
+
+def _errors_by_horizon(scores: Sequence[Score]) -> dict[str, Errors]:
+    """By chart. A score is for one horizon, which `when` names, or has a column for each minute."""
+    charts: dict[str, Errors] = {}
+    for score in scores:
+        if ahead := re.fullmatch(r"(\d+) min ahead", score.when):
+            charts.setdefault("", {}).setdefault(score.model, {})[int(ahead[1])] = score.mae_c
+        elif score.compared[0].ndim == 2:
+            sizes_c = np.ma.masked_invalid(np.abs(score.compared[1] - score.compared[0]))
+            by_minute = enumerate(sizes_c.mean(axis=0).filled(np.nan).tolist(), 1)
+            charts.setdefault(score.when, {})[score.model] = dict(by_minute)
+    return charts
+
+
+def _horizon_chart(when: str, errors: Errors, models: list[str]) -> Chart:
+    curves = {model: np.array(sorted(by_minute.items()), float).T for model, by_minute in errors.items()}
+    last_minute = max(minutes[-1] for minutes, _ in curves.values())
+    y_range = (0.0, padded((errors_c for _, errors_c in curves.values()), 0.01)[1])
+    chart = Chart(", ".join(filter(None, ("Mean absolute error", when))), (460, 240), (0, last_minute), y_range)
+    chart.axes(number_ticks(0, last_minute, 6, "{:g} min".format))
+    for model, (minutes, errors_c) in curves.items():
+        style = f"series{models.index(model) % _SERIES}"
+        chart.line(f"series {style}", minutes, errors_c)
+        if len(minutes) < 10:
+            chart.dots(f"marks {style}", minutes, errors_c)
+    return chart
+
+
+def _scatter(score: Score, shown: tuple[float, float]) -> Chart:
+    measured_c, forecast_c = score.compared
+    known = np.isfinite(measured_c - forecast_c)
+    chart = Chart(f"{score.model}, {score.when}", (300, 280), shown, shown)
+    chart.axes(number_ticks(*shown, 6, "{:g}°".format))
+    chart.dots("dots", measured_c[known], forecast_c[known])
+    chart.line("moment", np.array(shown), np.array(shown))
+    return chart
+
+
+def _cell(value: object) -> tuple[str, bool]:
+    """Its text, and whether it is a number."""
+    return cell_text(value), not isinstance(value, str)
+
+
+def _section(kind: str, rows: Sequence[msgspec.Struct]) -> dict[str, Any]:
+    scores = [row for row in rows if isinstance(row, Score) and row.compared]
+    models = list(dict.fromkeys(score.model for score in scores))
+    horizons = _errors_by_horizon(scores) if kind in ("stop", "aisle") else {}
+    # One moment is enough to show the spread: the first, or for aisles the horizon that every model has.
+    moments = [score.when for score in scores]
+    drawn = [score for score in scores if score.when == ("15 min ahead" if "15 min ahead" in moments else moments[0])]
+    shown = padded(c for score in drawn for c in score.compared) if drawn else (0.0, 1.0)
+    fields = rows[0].__struct_fields__ if rows else ()
+    return {
+        "kind": kind,
+        "headings": [_HEADINGS.get(field, field.replace("_", " ").capitalize()) for field in fields],
+        "rows": [list(map(_cell, msgspec.structs.astuple(row))) for row in rows],
+        "models": {model: number % _SERIES for number, model in enumerate(models)},
+        "horizons": [_horizon_chart(when, errors, models) for when, errors in horizons.items()],
+        "scatters": [_scatter(score, shown) for score in drawn],
+    }
+
+
+def write_scorecard(path: Path, site: str, files: Sequence[Path], share: float, scores: Mapping[str, Any]) -> None:
+    sections = [_section(kind, rows) for kind, rows in scores.items()]
+    write_page(path, "scorecard.html", site=site, files=[file.name for file in files], share=share, sections=sections)

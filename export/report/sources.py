@@ -1,0 +1,111 @@
+"""Where a report's readings and messages come from."""
+
+import contextlib
+import sqlite3
+import sys
+import zlib
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from ...adapters.errors import InputError
+from ...agent.engine import Engine
+from ...agent.frame import Indexes
+from ...agent.messages import Payload
+from ...agent.models import load_models
+from ...agent.replay import replay
+from ...agent.site import Site
+from ...agent.storage.database import Database
+from ...agent.storage.history import Extract, HistoryStore
+from ...agent.storage.journal import JournalStore, Sieve, read_entries
+from ...agent.views.latest import epoch_s
+from ...agent.views.log_lines import LogLine, decoded
+from ..importing import History
+from ..importing.reading import progress_bar
+from ..periods import SEPARATE_AFTER_S
+
+
+class Said(NamedTuple):
+    time_s: float
+    topic: str
+    payload: Payload
+
+
+@contextlib.contextmanager
+def _reading(database: Database) -> Iterator[sqlite3.Connection]:
+    try:
+        with contextlib.closing(database.reader()) as connection:
+            yield connection
+    except (sqlite3.Error, zlib.error, ValueError) as error:
+        raise InputError(f"{database.path}: {error}") from None
+
+
+def stored_history(site: Site, state_dir: Path, since_s: float, until_s: float) -> tuple[History, bool]:
+    """With whether some of its times are from a clock that was not synchronised."""
+    database = HistoryStore(state_dir, site.storage).database
+    with _reading(database) as connection:
+        extract, times, blocks = Extract(connection, since_s, until_s), [], []
+        positions = {name: position for position, name in enumerate(extract.columns)}
+        for columns, alike in groupby(extract, lambda row: row.columns):
+            rows = [(row.time_s, row.values.astype(np.float32)) for row in alike]
+            times += [time_s for time_s, _ in rows]
+            blocks.append(np.full((len(rows), len(positions)), np.nan, np.float32))
+            blocks[-1][:, [positions[name] for name in columns]] = [values for _, values in rows]
+    if not times:
+        raise InputError(f"{database.path}: no readings are stored for that time")
+    return History(database.path.name, np.array(times), extract.columns, np.vstack(blocks)), None not in extract.undated
+
+
+def journalled(state_dir: Path) -> list[Said]:
+    with _reading(JournalStore(state_dir).database) as connection:
+        entries = ((entry, decoded(entry.topic, entry.payload)) for entry in read_entries(connection))
+        return _in_order([Said(entry.time_s, entry.topic, payload) for entry, payload in entries if payload])
+
+
+def logged(path: Path, site: Site) -> list[Said]:
+    """From the JSON lines of `rackcast watch --json` or `rackcast replay`."""
+    prefix, decode = f"rackcast/{site.hall.name}/", msgspec.json.Decoder(LogLine).decode
+    sieve, said, is_heard = Sieve(), [], False
+    with path.open(encoding="utf-8-sig", errors="replace") as lines:
+        for number, text in enumerate(lines, 1):
+            try:
+                line = decode(text) if text.strip() else None
+                if line is None or not line.topic.startswith(prefix):
+                    continue
+                is_heard, topic = True, line.topic.removeprefix(prefix).removeprefix("replayed/")
+                if (payload := decoded(topic, line.payload)) and sieve.keeps(topic, payload):
+                    said.append(Said(epoch_s(payload.time), topic, payload))
+            except (msgspec.DecodeError, ValueError, RecursionError) as error:
+                if text.endswith("\n") or not is_heard:  # otherwise it is still being written
+                    cause = f"not a line of `rackcast watch --json`, in UTF-8 ({error})"
+                    raise InputError(f"{path}, line {number}: {cause}") from None
+    if not is_heard:
+        raise InputError(f"{path}: it has no message under {prefix}")
+    return _in_order(said)
+
+
+def _in_order(said: list[Said]) -> list[Said]:
+    return sorted(said, key=lambda each: (each.time_s, each.payload.seq))
+
+
+def replayed(site: Site, models_dir: Path | None, history: History, rows: Indexes) -> list[Said]:
+    """What the engine says of these rows, with no look ahead."""
+    said, times = [], history.times
+    with progress_bar("replaying", len(rows)) as bar:
+        for period in np.split(rows, np.flatnonzero(np.diff(times[rows]) > SEPARATE_AFTER_S) + 1):
+            learned, sieve = load_models(site, models_dir), Sieve()
+            for bundle, problem in learned.problems().items() if learned and not bar.n else ():
+                print(f"rackcast-export: {bundle}: {problem}", file=sys.stderr)
+            readings = (
+                (float(times[row]), history.values[row].astype(float).round(3))
+                for row in period
+                if bar.update() or True
+            )
+            for now, message in replay(Engine(site, learned), history.columns, readings):
+                if sieve.keeps(message.topic, message.payload):
+                    said.append(Said(now, message.topic, message.payload))
+    return said
