@@ -11,10 +11,13 @@ from .errors import BundleError
 TIME_LIMIT_S = 10.0
 _PASSED = "passed "
 _REFUSED = "refused "
+_tried: set[str] = set()  # so that a reload spends no process on a bundle that has not changed
 
 
 def try_in_child(bundle: Bundle) -> None:
     """Raise unless this very bundle loads and passes its check vectors in time."""
+    if bundle.digest in _tried:
+        return
     command = [sys.executable, "-P", "-m", __name__, str(bundle.folder)]
     try:
         child = subprocess.run(command, capture_output=True, timeout=TIME_LIMIT_S, text=True, errors="replace")
@@ -30,6 +33,7 @@ def try_in_child(bundle: Bundle) -> None:
     if verdict != _PASSED + bundle.digest:
         cause = "it changed meanwhile" if verdict.startswith(_PASSED) else verdict
         raise BundleError(f"its check vectors could not be run: {cause}")
+    _tried.add(bundle.digest)
 
 
 def _verdict(folder: Path) -> str:

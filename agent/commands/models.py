@@ -50,7 +50,7 @@ def _listing(loaded: Loaded, by_daemon: bool) -> Listing:
         created=manifest.created,
         loaded_by_daemon=by_daemon,
         training_scores=manifest.scores,
-        scored_forecasts=sum(each.forecasts for each in record.rounds),
+        scored_forecasts=record.forecasts,
         live_mae_c=live_mae_c,
         baseline=getattr(loaded.model, "baseline", None),
         baseline_mae_c=baseline_mae_c,

@@ -22,4 +22,4 @@ def load_models(site: Site, models_dir: Path | None, state_dir: Path | None = No
     loaded, refused = load_bundles(site, models_dir, ledger)
     ledger.book.loaded = [each.bundle.digest for each in loaded]
     ledger.save()
-    return Models(loaded, refused, ledger) if loaded or refused else None
+    return Models(site, loaded, refused, ledger) if loaded or refused else None

@@ -38,7 +38,7 @@ class BandedModel:
     def hand_over_cause(self) -> str:
         """The input that most often kept it from answering, the last time that it was asked."""
         if self._last_unfit is None or not self._last_unfit.any():
-            return "its answer was not believable"
+            return "its answer was not believable, or its fitted constants were not in use"
         feature = self.manifest.features[self._last_unfit.sum(axis=0).argmax()]
         return f"{feature.label} was missing or outside its training range"
 

@@ -26,6 +26,7 @@ class _Recorder(Learned):
 
 class Rehearsal:
     def __init__(self, site: Site, constants: Constants) -> None:
+        self.now = -np.inf
         self._recorder = _Recorder()
         self._engine = Engine(site, self._recorder, constants=constants)
         self._signals = RACK_SIGNALS + (CRAC_SIGNALS if site.cracs else ())
@@ -34,7 +35,7 @@ class Rehearsal:
 
     def step(self, now: float, frame: Frame) -> tuple[StopSituation | None, bool]:
         """The situation, if cooling has been lost, and whether the cooling changed in this step."""
-        self._recorder.situation = None
+        self.now, self._recorder.situation = now, None
         row: Floats = np.concatenate([getattr(frame, signal) for signal in self._signals])
         for _ in replay(self._engine, self._columns, [(now, row)]):
             pass

@@ -33,15 +33,20 @@ class Record(msgspec.Struct):
     """How a bundle has done."""
 
     rounds: list[Round] = []
+    open_round: Round = msgspec.field(default_factory=Round)
     demoted: bool = False
     died: bool = False  # the daemon did, inside it
     answered: int = 0  # racks or aisles
     handed_over: int = 0
     hand_over_cause: str = ""
 
-    def errors_c(self, last: int = ROUNDS_KEPT) -> tuple[float, float]:
-        """The mean errors of the model and of its baseline."""
-        rounds = self.rounds[-last:]
+    @property
+    def forecasts(self) -> int:
+        return sum(each.forecasts for each in (*self.rounds, self.open_round))
+
+    def errors_c(self, last: int | None = None) -> tuple[float, float]:
+        """The mean errors of the model and of its baseline, over the last closed rounds or else over all."""
+        rounds = self.rounds[-last:] if last else [*self.rounds, self.open_round]
         count = sum(each.forecasts for each in rounds) or math.nan
         return sum(each.error_c for each in rounds) / count, sum(each.baseline_error_c for each in rounds) / count
 
@@ -52,7 +57,7 @@ class Scorecard:
         self._losses_to_demote = losses_to_demote
         self._pending: list[tuple[float, int, Floats, Floats]] = []
         self._order = itertools.count()
-        self._round, self._round_began_at = Round(), math.inf
+        self._round_began_at = math.inf
 
     def expect(self, due: float, forecast_c: Floats, baseline_c: Floats) -> None:
         heapq.heappush(self._pending, (due, next(self._order), forecast_c, baseline_c))
@@ -68,9 +73,9 @@ class Scorecard:
             if errors_c.size and now - due <= _ON_TIME_S[1]:
                 error_c, baseline_error_c = errors_c.mean(axis=1).tolist()
                 self._round_began_at = min(self._round_began_at, now)
-                self._round.forecasts += 1
-                self._round.error_c += error_c
-                self._round.baseline_error_c += baseline_error_c
+                self.record.open_round.forecasts += 1
+                self.record.open_round.error_c += error_c
+                self.record.open_round.baseline_error_c += baseline_error_c
 
     def forget_pending(self) -> None:
         """The cooling has changed, which no forecast claimed to foresee."""
@@ -78,9 +83,9 @@ class Scorecard:
         self._close_round()
 
     def _close_round(self) -> None:
-        if self._round.forecasts >= _LEAST_FORECASTS:
-            self.record.rounds = [*self.record.rounds, self._round][-ROUNDS_KEPT:]
-        self._round, self._round_began_at = Round(), math.inf
+        if self.record.open_round.forecasts >= _LEAST_FORECASTS:
+            self.record.rounds = [*self.record.rounds, self.record.open_round][-ROUNDS_KEPT:]
+        self.record.open_round, self._round_began_at = Round(), math.inf
 
     def review(self, now: float, in_incident: bool) -> bool:
         """True if the model has just been demoted or restored. During an incident, neither happens."""

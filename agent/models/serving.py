@@ -10,16 +10,19 @@ import numpy as np
 from ..frame import Floats, Frame
 from ..learned import AisleRefinement, Learned, Moment, Refinement, StopSituation
 from ..messages import Message
+from ..site import Site
 from ..thermal.constants import Constants
 from ..windows import Windows
 from .aisle import SCORED_MINUTE, AisleModel
 from .ledger import Ledger, blamed_on
 from .loading import Loaded
+from .rehearsal import Rehearsal
 from .scoring import Scorecard
 from .steady import Estimate, SteadyModel
 from .stop import StopModel
 
 _SCORED_EVERY_S = 55.0
+_REHEARSED_EVERY_S = 15.0
 _SAVED_EVERY_S = 600.0
 _STOP_MINUTES_SCORED = (1, 2, 5, 10, 20)
 
@@ -78,8 +81,9 @@ class _Contender:
 class Models(Learned):
     """Of several bundles of a kind, the newest that is fit to answer does so."""
 
-    def __init__(self, loaded: list[Loaded], refused: dict[str, str], ledger: Ledger) -> None:
-        self._refused, self._ledger = refused, ledger
+    def __init__(self, site: Site, loaded: list[Loaded], refused: dict[str, str], ledger: Ledger) -> None:
+        self._site, self._refused, self._ledger = site, refused, ledger
+        self._rehearsals: dict[_Contender, Rehearsal] = {}
         self._all = [_Contender(each) for each in loaded]
         self._stops = [each for each in self._all if isinstance(each.model, StopModel)]
         self._aisles = [each for each in self._all if isinstance(each.model, AisleModel)]
@@ -131,8 +135,9 @@ class Models(Learned):
             if each.card.review(now, in_incident):
                 turned = True
                 _log.warning("model %s is %s", each.name, "demoted" if each.record.demoted else "restored")
+        rehearsed = self._rehearse(now, frame, at_once=cooling_changed or self._unscored_stop is not None)
         if self._unscored_stop:
-            self._score_stop(now, *self._unscored_stop)
+            self._score_stop(now, rehearsed, *self._unscored_stop)
         if self._unscored_aisles:
             self._score_aisles(now, frame, *self._unscored_aisles)
         self._unscored_stop = self._unscored_aisles = None
@@ -140,9 +145,31 @@ class Models(Learned):
             self._saved_at = now
             self._ledger.save()
 
-    def _score_stop(self, now: float, situation: StopSituation, answers: dict[_Contender, Refinement | None]) -> None:
+    def _rehearse(self, now: float, frame: Frame, at_once: bool) -> dict[_Contender, StopSituation | None]:
+        """A stop model whose fitted constants are not in use is tried on an energy balance of its own."""
+        in_use, situations = self.constants(), {}
         for each in self._stops:
-            if each.takes_turn(now) and (answer := answers.get(each) or each.ask(each.model.refine, situation)):
+            if each.model.constants in (None, in_use) or each.failure:
+                self._rehearsals.pop(each, None)
+                continue
+            if each not in self._rehearsals:
+                self._rehearsals[each] = Rehearsal(self._site, each.model.constants)
+            if at_once or now - self._rehearsals[each].now >= _REHEARSED_EVERY_S:
+                situations[each], _ = self._rehearsals[each].step(now, frame)
+        return situations
+
+    def _score_stop(
+        self,
+        now: float,
+        rehearsed: dict[_Contender, StopSituation | None],
+        situation: StopSituation,
+        answers: dict[_Contender, Refinement | None],
+    ) -> None:
+        for each in self._stops:
+            own = rehearsed.get(each) or situation
+            if each.takes_turn(now) and (
+                answer := (own is situation and answers.get(each)) or each.ask(each.model.refine, own)
+            ):
                 for minute in _STOP_MINUTES_SCORED:
                     each.expect(now + 60 * minute, answer, minute - 1, situation.physics.c[:, minute - 1].copy())
 

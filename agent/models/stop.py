@@ -72,7 +72,9 @@ class StopModel(BandedModel):
         if not fit.all():
             outlook = _continued_by(physics, outlook, minutes_fit)
         basis = ("physics", self.runtime) if start == "physics" or not fit.all() else (self.runtime,)
-        return Refinement(outlook, (minutes_fit > 0) & believable(outlook.c), basis)
+        # A residual means nothing on other physics, as when it is loaded during an incident.
+        same_physics = self.constants in (None, situation.constants)
+        return Refinement(outlook, (minutes_fit > 0) & believable(outlook.c) & same_physics, basis)
 
 
 def _continued_by(physics: Outlook, outlook: Outlook, minutes_fit: np.ndarray) -> Outlook:
