@@ -52,7 +52,10 @@ class Inspection(msgspec.Struct):
 class Reader(Protocol):
     """One device. Making a reader opens nothing; `read` and `inspect` connect as they need to."""
 
-    patience_s: float  # how long an answer may take before it counts as missed
+    @property
+    def patience_s(self) -> float:
+        """How long an answer may take before it counts as missed."""
+        ...
 
     def signals(self, schedule: Schedule) -> Collection[str]:
         """What `read` gives, as far as that is known yet."""

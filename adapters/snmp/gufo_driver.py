@@ -38,7 +38,7 @@ def _user(settings: SnmpSettings) -> snmp.User | None:
 
 
 class _WatchedSession(SnmpSession):
-    """Stays registered with the event loop. Registering for each request, as gufo does, doubles the cost of a poll."""
+    """Stays registered with the event loop, where gufo would register anew for each request."""
 
     signed_by: tuple[str, Secret] | None = None
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import random
 import time
 from collections.abc import Collection, Mapping
@@ -40,7 +41,7 @@ class SnmpReader:
         without: Collection[str] = (),
     ) -> None:
         self._settings, self._profiles, self._survey_slots, self._without = settings, profiles, survey_slots, without
-        self.patience_s = settings.timeout_s * (settings.retries + 1)
+        self._first_survey_begun = False
         self._session = Session(settings)
         self._profile: str | None = None
         self._sources: dict[str, Source] = {}
@@ -50,12 +51,20 @@ class SnmpReader:
         self._look_again_s = LOOK_AGAIN_S
         self._looking: asyncio.Task[None] | None = None
 
+    @property
+    def patience_s(self) -> float:
+        """A device that answers, and whose rows are still being found, has missed nothing."""
+        return math.inf if self._first_survey_begun else self._settings.timeout_s * (self._settings.retries + 1)
+
     def signals(self, schedule: Schedule) -> Collection[str]:
         return self._plans[schedule].decoders if self._plans else ()
 
     async def read(self, schedule: Schedule) -> dict[str, float | None]:
         if not self._plans:
-            await self._survey()
+            try:
+                await self._survey()
+            finally:
+                self._first_survey_begun = False
         if self._unit_needed:
             self._look_again_if_due()
             raise DeviceError(self._unit_needed)
@@ -89,6 +98,7 @@ class SnmpReader:
         unit = self._settings.unit
         survey = Survey(self._session, None if unit is None else str(unit))
         await survey.object_id()  # so that a dead device never takes a slot
+        self._first_survey_begun = not self._plans
         async with self._survey_slots:
             if len(self._profiles) == 1:
                 profile = next(iter(self._profiles))

@@ -6,6 +6,7 @@ import asyncio
 import logging
 import os
 import subprocess
+import time
 
 import pytest
 
@@ -80,6 +81,14 @@ def test_a_device_that_hangs_never_holds_up_the_rounds(tmp_path):
             rounds = len(polling.rounds)
             polling.wait("live", count=6)
             assert len(polling.rounds) >= rounds + 4
+
+
+def test_a_slow_device_misses_nothing_while_its_rows_are_found(tmp_path):
+    with ScriptedAgent(apc_pdu(probes=8)) as agent:
+        agent.habit = lambda reply: time.sleep(0.06) or reply
+        with Polling(write_site(tmp_path, FAST, pdu("p", f"{agent.link}, timeout_s = 1, retries = 0"))) as polling:
+            assert wait_for(lambda: polling.of("p"))[0].problem is None
+        assert len(agent.requests) * 0.06 > 1.2
 
 
 def test_a_failed_poll_marks_the_known_signals_missing(tmp_path):
