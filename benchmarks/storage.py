@@ -2,7 +2,7 @@
 
     python -m benchmarks.storage --racks 200 --minutes 30
 
-Bytes are the kernel's count for the process, in real time, first in a calm room and then with a CRAC stopped.
+Bytes are the kernel's count for the process, in real time, first in a calm room and then just after a CRAC stop.
 """
 
 import argparse

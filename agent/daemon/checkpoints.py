@@ -16,8 +16,8 @@ from ..storage.state import Part, StateStore
 from .disk_worker import DiskWorker
 from .problems import Problems
 
-# Seconds between checkpoints of each part of the engine: when calm, and during an incident.
-INTERVALS_S = {"incident": (300.0, 15.0), "thermal": (900.0, 120.0)}
+# Seconds between checkpoints of each part of the engine: when calm, in a lasting incident, and in a live one.
+INTERVALS_S = {"incident": (300.0, 60.0, 15.0), "thermal": (900.0, 900.0, 120.0)}
 SEQ_RESERVE = 2_000_000
 
 
@@ -64,9 +64,9 @@ class Checkpoints:
                 self._problems.report(f"stored {name} state", f"could not be used, so it starts afresh: {error}")
         self._found.clear()
 
-    def stepped(self, engine: Engine, now: float, changed: bool) -> None:
+    def stepped(self, engine: Engine, now: float, changed: bool, live: bool) -> None:
         for name, intervals_s in INTERVALS_S.items():
-            due = now - self._dumped_at.get(name, -math.inf) >= intervals_s[engine.in_incident]
+            due = now - self._dumped_at.get(name, -math.inf) >= intervals_s[engine.in_incident + live]
             if due or (changed and name == "incident"):
                 self.dump(engine, name, now)
 

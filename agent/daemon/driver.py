@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 LONGEST_STEP_S = 9.0
 QUEUED_S = 0.005
+# A unit can be out for repair for weeks. This long after its last change, an incident is written at a calmer pace.
+LIVE_INCIDENT_S = 3600.0
 SLOW_DEVICE_S = 0.5  # how long the first step waits, after the first round, for devices that have not answered
 
 
@@ -28,7 +30,7 @@ class Driver:
         self.site = site
         self.engine = Engine(site, None, checkpoints.seq)
         self.outlet = Outlet(checkpoints.publisher, clock)
-        self.polled_at = self.stepped_at = self._tried_at = clock.now()
+        self.polled_at = self.stepped_at = self._tried_at = self._changed_at = clock.now()
         self._clock, self._problems, self._checkpoints, self._archive = clock, problems, checkpoints, archive
         self._polls: dict[tuple[str, str], tuple[float, Poll]] = {}
         self._started = self._stepping = False
@@ -80,8 +82,10 @@ class Driver:
                 self.outlet.send(message)
                 changed |= message.changed
                 judged |= message.topic == "alert/sla"
-            self._checkpoints.stepped(self.engine, now, changed)
-            self._archive.stepped(self.engine, now)
+            self._changed_at = now if changed else self._changed_at
+            live = self.engine.in_incident and now - self._changed_at < LIVE_INCIDENT_S
+            self._checkpoints.stepped(self.engine, now, changed, live)
+            self._archive.stepped(self.engine, now, live)
         except Exception as error:
             self._recover(error)
         else:

@@ -88,7 +88,6 @@ class Service:
         self._poll()
         self._spawn("supervision", self._supervise())
         self._spawn("reloads", self._reload_on_request())
-        gc.freeze()  # the collector need not walk the modules again in the middle of an alert
         log.info("started %s: %s", site.hall.name, _size(site))
         systemd.notify(READY=1, STATUS=self._status_line())
 
@@ -178,6 +177,10 @@ class Service:
             self.driver.change_site(site)
             self._poll()
         self._use(learned)
+        if site != before or learned:  # free what was replaced
+            gc.unfreeze()
+            gc.collect()
+            gc.freeze()
         if site.mqtt != before.mqtt:
             await self._cancel("link")
             self._connect()
@@ -193,6 +196,7 @@ class Service:
         self.driver.engine.learned = learned
         self._views.follow_site()
         self.driver.outlet.keep_only(self.driver.engine.topics())
+        gc.freeze()  # the collector need not walk the modules and the site in the middle of an alert
 
     def _status_line(self) -> str:
         problems = [f"{source}: {problem}" for source, problem in self.problems.current.items()]

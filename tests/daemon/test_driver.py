@@ -5,6 +5,7 @@ import contextlib
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from rackcast.adapters.poll import Poll
 from rackcast.agent import clock
@@ -13,6 +14,7 @@ from rackcast.agent.daemon.checkpoints import INTERVALS_S, Checkpoints
 from rackcast.agent.daemon.driver import Driver
 from rackcast.agent.daemon.problems import Problems
 from rackcast.agent.site import load_site
+from rackcast.agent.storage.history import Extract, HistoryStore
 
 UNITS = [f"c{number}" for number in range(8)]
 RACKS = ["A1", "A2", "A3"]
@@ -122,3 +124,14 @@ async def test_state_that_breaks_every_step_is_dropped_and_the_warning_still_com
         gateway.units(0.0)
         await asyncio.sleep(0)
         assert gateway.on("alert/sla")[-1].state == "predicted"
+
+
+@in_a_loop
+async def test_an_incident_that_lasts_goes_back_to_a_row_a_minute(gateway):
+    gateway.site = replace(gateway.site, sla=replace(gateway.site.sla, limit_c=20.0))
+    async with gateway.running() as driver:
+        gateway.rounds(12 * 80)
+        assert driver.engine.in_incident
+    with contextlib.closing(HistoryStore(gateway.site.hall.state_dir, gateway.site.storage).database.reader()) as file:
+        gaps_s = np.diff([row.time_s for row in Extract(file, -np.inf, np.inf)])
+    assert (set(gaps_s[: 12 * 60]), set(gaps_s[-5:])) == ({5}, {60})

@@ -35,7 +35,7 @@ class Broker:
         self._config.write_text("\n".join(lines) + "\n")
 
     def start(self):
-        self.process = subprocess.Popen([MOSQUITTO, "-c", self._config])
+        self.process = subprocess.Popen([MOSQUITTO, "-c", self._config], stderr=subprocess.DEVNULL)
         wait_for(lambda: accepts(self.port), what="mosquitto")
 
     def stop(self):
