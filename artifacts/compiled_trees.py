@@ -6,6 +6,7 @@ import hashlib
 import os
 import platform
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -77,6 +78,7 @@ class Treelite3:
             import treelite_runtime
         except ImportError:
             raise BundleError("a Treelite 3 library needs rackcast's `treelite-runtime` extra") from None
+        warnings.filterwarnings("ignore", module="treelite_runtime")  # that it has a successor, on every call
         self._matrix = treelite_runtime.DMatrix
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, f"{hashlib.sha256(library).hexdigest()}.so")

@@ -22,8 +22,6 @@ _MOST_NODES_OPTIMISED = 100_000  # beyond this, optimising takes minutes
 
 def compile_forest(forest: Forest, architectures: Sequence[str] = ARCHITECTURES) -> dict[str, bytes]:
     flags = [*_LIBRARY, "-O2" if forest.nodes <= _MOST_NODES_OPTIMISED else "-O0"]
-    if forest.float32_sums:  # tl2cgen writes its leaves as double constants
-        flags += ["-Xclang", "-cl-single-precision-constant"]
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool:
         generate_sources(forest, Path(scratch))
         shutil.copy(_SOURCE, scratch)

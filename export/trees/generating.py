@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import treelite
 from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc, TreeAnnotation
 
@@ -18,7 +17,6 @@ _NODES_PER_UNIT = 600  # about ten trees of 31 leaves
 _PRELUDE = """#pragma once
 #include <stddef.h>
 #define fabs __builtin_fabs
-#define fabsf __builtin_fabsf
 #pragma GCC visibility push(hidden)
 """
 
@@ -33,18 +31,20 @@ def generate_sources(forest: Forest, folder: Path) -> None:
     units = max(min(forest.nodes // _NODES_PER_UNIT, model.num_tree), 1)
     with _silenced():
         tl2cgen.generate_c_code(model, folder, {"quantize": 1, "parallel_comp": units})
-    header = re.sub(r"#include <(stdio|stdlib|string|math)\.h>", "", (folder / "header.h").read_text())
-    (folder / "header.h").write_text(_PRELUDE + header)
+    header = folder / "header.h"
+    header.write_text(_PRELUDE + re.sub(r"#include <(stdio|stdlib|string|math)\.h>", "", header.read_text()))
+    for path in (header, *folder.glob("tu*.c")):
+        path.write_text(path.read_text().replace("double* result", "Number* result"))
     numbers = range(len(list(folder.glob("tu*.c"))))
     quantizes = (folder / "quantize.c").exists()
     categorical = {split.column for split in forest.splits if split.sides}
     lines = [
+        f"typedef {'float' if forest.float32_sums else 'double'} Number;",
         *(f'#include "tu{number}.c"' for number in numbers),
         '#include "quantize.c"\n#define QUANTIZE quantize' if quantizes else "#define QUANTIZE(value, column) 0",
         "#define EACH_UNIT(run) " + " ".join(f"run(predict_unit{number})" for number in numbers),
         f"enum {{ COLUMNS = {forest.columns}, OUTPUTS = {len(forest.outputs)} }};",
         f"typedef {'float' if forest.float32_inputs else 'double'} Input;",
-        f"typedef {'float' if forest.float32_sums else 'double'} Number;",
         f"static const char categorical[] = {{{','.join(str(int(n in categorical)) for n in range(forest.columns))}}};",
         f"static const Number divisors[] = {{{','.join(str(output.divisor) for output in forest.outputs)}}};",
     ]
@@ -65,12 +65,15 @@ def _silenced() -> Iterator[None]:
 
 
 def _as_treelite(forest: Forest) -> treelite.Model:
-    """Each output's start becomes its first tree, since the order of a sum decides its last bit."""
+    """Each output's start becomes its first tree, since the order of a sum decides its last bit.
+
+    It is always float64, as tl2cgen writes float32 thresholds with a digit too few. Only the sums are narrowed.
+    """
     trees = [(n, tree) for n, output in enumerate(forest.outputs) for tree in ([output.start], *output.trees)]
-    number, outputs = "float32" if forest.float32_sums else "float64", len(forest.outputs)
+    outputs = len(forest.outputs)
     builder = ModelBuilder(
-        threshold_type=number,
-        leaf_output_type=number,
+        threshold_type="float64",
+        leaf_output_type="float64",
         metadata=Metadata(forest.columns, "kRegressor", False, outputs, [1] * outputs, (1, 1)),
         tree_annotation=TreeAnnotation(len(trees), [output for output, _ in trees], [0] * len(trees)),
         postprocessor=PostProcessorFunc("identity"),
@@ -82,7 +85,7 @@ def _as_treelite(forest: Forest) -> treelite.Model:
         for key, node in enumerate(tree):
             builder.start_node(key)
             if isinstance(node, Split):
-                _add_split(builder, node, key + 1, right[key], forest.float32_sums)
+                _add_split(builder, node, key + 1, right[key])
             else:
                 builder.leaf(node)
             builder.end_node()
@@ -90,7 +93,7 @@ def _as_treelite(forest: Forest) -> treelite.Model:
     return builder.commit()
 
 
-def _add_split(builder: ModelBuilder, split: Split, left: int, right: int, float32: bool) -> None:
+def _add_split(builder: ModelBuilder, split: Split, left: int, right: int) -> None:
     children = {"default_left": not split.missing_right, "left_child_key": left, "right_child_key": right}
     if split.sides:
         listed = [category for category, side in enumerate(split.sides) if side != split.sides[-1]]
@@ -98,10 +101,7 @@ def _add_split(builder: ModelBuilder, split: Split, left: int, right: int, float
             split.column, category_list=listed, category_list_right_child=not split.sides[-1], **children
         )
         return
-    threshold = split.threshold
-    if float32 and float(np.float32(threshold)) > threshold:
-        threshold = float(np.nextafter(np.float32(threshold), np.float32(-np.inf)))
-    builder.numerical_test(split.column, threshold, opname="<=", **children)
+    builder.numerical_test(split.column, split.threshold, opname="<=", **children)
 
 
 def _right_children(tree: Tree) -> dict[int, int]:
