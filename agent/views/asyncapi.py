@@ -33,6 +33,7 @@ _MEANINGS = _TIMES | {
     "racks": "Worst first.",
     "unseen_racks": "They have no inlet reading, so this message does not speak for them.",
     "now_c": "The measured value; of several probes, the hottest. Null while it is missing.",
+    "limit_c": "The inlet limit. An aisle's is the lowest of its racks'.",
     "minutes": "After `time`. `c`, `low_c` and `high_c` have a value for each.",
     "low_c": "The lower edge of the 90% band.",
     "high_c": "The upper edge of the 90% band.",

@@ -23,4 +23,6 @@ def decoded(topic: str, raw: bytes | msgspec.Raw) -> Payload | None:
         raise ValueError(str(error)) from None
     for field in ("time", "valid_until", "since"):
         epoch_s(getattr(payload, field, payload.time))
+    if not 0 <= (getattr(payload, "seconds_to_limit", None) or 0) < 1e9:
+        raise ValueError("seconds_to_limit is out of range")
     return payload

@@ -143,12 +143,11 @@ def _forecasts(rows: list[tuple[str, Heard[Forecast]]], sla: Heard[SlaAlert] | N
     table = _table(*headings, "Limit", "Basis", "", right=range(1, len(headings) + 1))
     for name, heard in rows:
         forecast = heard.payload
-        limit_c: float | None = getattr(forecast, "limit_c", None)
         cells = []
         for c in (forecast.now_c, *(None if heard.stale else forecast_c(heard, minutes) for minutes in horizons)):
-            is_over = c is not None and limit_c is not None and c > limit_c
+            is_over = c is not None and c > forecast.limit_c
             cells.append(Text(f"▲{scale.number(c)}", "red") if is_over else Text(scale.number(c)))
         note = _stale(heard) or (Text("at risk", "red") if sla and name in sla.payload.racks else "")
-        limit, basis = scale.number(limit_c) if limit_c else "", Text(tame("+".join(forecast.basis)), "dim")
+        limit, basis = scale.number(forecast.limit_c), Text(tame("+".join(forecast.basis)), "dim")
         table.add_row(Text(tame(name)), *cells, limit, basis, note, style="dim" if heard.stale else "")
     return table

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from ...agent.frame import Floats
 from ..evaluation.metrics import Score
 from ..tables import cell_text
 from .drawing import Chart, number_ticks, padded
@@ -37,7 +38,7 @@ def _errors_by_horizon(scores: Sequence[Score]) -> dict[str, Errors]:
         elif score.compared[0].ndim == 2:
             sizes_c = np.ma.masked_invalid(np.abs(score.compared[1] - score.compared[0]))
             by_minute = enumerate(sizes_c.mean(axis=0).filled(np.nan).tolist(), 1)
-            charts.setdefault(score.when, {})[score.model] = dict(by_minute)
+            charts.setdefault(score.when, {})[score.model] = {minute: c for minute, c in by_minute if c == c}
     return charts
 
 
@@ -55,12 +56,15 @@ def _horizon_chart(when: str, errors: Errors, models: list[str]) -> Chart:
     return chart
 
 
-def _scatter(score: Score, shown: tuple[float, float]) -> Chart:
+def _known(score: Score) -> list[Floats]:
     measured_c, forecast_c = score.compared
-    known = np.isfinite(measured_c - forecast_c)
+    return [c[np.isfinite(measured_c - forecast_c)] for c in score.compared]
+
+
+def _scatter(score: Score, shown: tuple[float, float]) -> Chart:
     chart = Chart(f"{score.model}, {score.when}", (300, 280), shown, shown)
     chart.axes(number_ticks(*shown, 6, "{:g}°".format))
-    chart.dots("dots", measured_c[known], forecast_c[known])
+    chart.dots("dots", *_known(score))
     chart.line("moment", np.array(shown), np.array(shown))
     return chart
 
@@ -77,7 +81,7 @@ def _section(kind: str, rows: Sequence[msgspec.Struct]) -> dict[str, Any]:
     # One moment is enough to show the spread: the first, or for aisles the horizon that every model has.
     moments = [score.when for score in scores]
     drawn = [score for score in scores if score.when == ("15 min ahead" if "15 min ahead" in moments else moments[0])]
-    shown = padded(c for score in drawn for c in score.compared) if drawn else (0.0, 1.0)
+    shown = padded(c for score in drawn for c in _known(score)) if drawn else (0.0, 1.0)
     fields = rows[0].__struct_fields__ if rows else ()
     return {
         "kind": kind,

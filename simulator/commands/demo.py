@@ -4,11 +4,13 @@ import argparse
 import asyncio
 import contextlib
 import signal
+import socket
 import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 
+from ...agent.views.settings import PageSettings
 from ...artifacts.bundle import read_bundle
 from ..demo.programs import Subscriber, embedded_broker, failure, started
 from ..demo.story import STOPPED_UNIT, comparison, watch_a_stop
@@ -36,6 +38,15 @@ def _say(line: str) -> None:
 
 def _stage(number: int, doing: str) -> None:
     print(f"\n[{number}/5] {doing}", flush=True)
+
+
+def _free_port(usual: int) -> int:
+    try:
+        probe = socket.create_server(("127.0.0.1", usual))
+    except OSError:
+        probe = socket.create_server(("127.0.0.1", 0))
+    with probe:
+        return probe.getsockname()[1]
 
 
 async def _run(log: Path, program: str, *words: object) -> None:
@@ -81,7 +92,8 @@ async def _demo(folder: Path, minutes: int | None) -> bool:
         wiring = Wiring(state_dir=folder / "state", models_dir=folder / "models", mqtt_port=port, mqtt_protocol="3.1.1")
         live, heard = LiveRoom(room, wiring), Subscriber()
         await stack.enter_async_context(live.serving())
-        write_site_file(config, live.site_toml)
+        page = PageSettings(port=_free_port(PageSettings().port))
+        write_site_file(config, f"{live.site_toml}\n[page]\nport = {page.port}\n")
         await _run(log, "rackcast", "history", "--config", config, "--seed", folder / "recent.csv")
         await stack.enter_async_context(heard.listening(port, f"rackcast/{DEMO.name}/"))
         daemon = await stack.enter_async_context(started(log, "rackcast", "run", "--config", config))
@@ -93,6 +105,7 @@ async def _demo(folder: Path, minutes: int | None) -> bool:
             await asyncio.sleep(0.1)
         forecast = heard.latest(aisle)
         in_15_c = forecast["c"][forecast["minutes"].index(15)]
+        _say(f"Open {page.url} to see the room, or run `rackcast watch --port {port}`")
         _say(f"alert/sla: ok; hottest inlet {live.inlets_c.max():.1f} °C, limit {DEMO.limit_c:g} °C")
         _say(
             f"{aisle}: {forecast['now_c']:.1f} °C now, {in_15_c:.1f} °C in 15 minutes ({' + '.join(forecast['basis'])})"

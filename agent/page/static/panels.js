@@ -75,7 +75,7 @@ export function showAlerts({ alerts, verdict }) {
 export function showHealth({ devices, broker, models, time_uncertain }) {
   const error = (c) => `${scale.difference(c).toFixed(2)}°`;
   const score = ({ error_c, baseline_error_c }) =>
-    error_c == null ? "not scored yet" : `off by ${error(error_c)}, its baseline by ${error(baseline_error_c)}`;
+    error_c == null ? "" : `off by ${error(error_c)}, its baseline by ${error(baseline_error_c)}`;
   fill(
     $("health"),
     broker ? item("alarm", "Broker: warnings are not getting out", broker) : item("ok", "Broker connected"),

@@ -1,0 +1,48 @@
+import json
+import re
+from datetime import datetime
+
+import jinja2
+import msgspec
+
+from rackcast.agent.site import Crac
+from rackcast.agent.views.home_assistant import discovery_messages
+from tests.support.story import Story
+
+
+def states(story, later_s=0):
+    """Each entity's state, with the two template functions that Home Assistant adds to Jinja."""
+    found = {}
+    for config in map(json.loads, discovery_messages(story.site, "homeassistant").values()):
+        found[config["name"]] = state = jinja2.Template(config["value_template"]).render(
+            value_json=msgspec.to_builtins(story.last(config["state_topic"].removeprefix("rackcast/sim/"))),
+            now=lambda: story.room.now + later_s,
+            as_timestamp=lambda time: datetime.fromisoformat(time).timestamp() if isinstance(time, str) else time,
+        )
+        assert state in [*config.get("options", [state]), "None"]
+    return found
+
+
+def test_the_entities_read_the_agents_messages():
+    story = Story().run(120)
+    calm = states(story)
+    assert [calm[name] for name in ("SLA state", "At risk", "Time to limit", "crac1")] == [
+        "ok",
+        "OFF",
+        "None",
+        "running",
+    ]
+    story.happen("stop all")
+    hot = states(story.run(10))
+    assert [hot[name] for name in ("SLA state", "At risk", "crac1")] == ["predicted", "ON", "stopped"]
+    assert int(hot["Time to limit"]) == story.last("alert/sla").seconds_to_limit
+    assert float(hot["Aisle AB in 15 minutes"]) == story.last("forecast/aisle/AB").c[14]
+    assert set(states(story, later_s=200).values()) == {"None"}
+
+
+def test_names_that_a_discovery_topic_cannot_hold_stay_apart():
+    site = Story().site
+    odd = msgspec.structs.replace(site, cracs=tuple(Crac(id=name) for name in ("a b", "a_b", "a:b", "空调", "冷气")))
+    messages = discovery_messages(odd, "homeassistant")
+    assert len(messages) == len(discovery_messages(site, "homeassistant")) + 2 * (5 - 2)
+    assert all(re.fullmatch(r"homeassistant/\w+/[\w-]+/[\w-]+/config", topic, re.ASCII) for topic in messages)

@@ -1,0 +1,89 @@
+"""Every view at once, on the real daemon, broker and simulated devices."""
+
+import json
+import os
+import pty
+import select
+import socket
+import subprocess
+
+from rackcast.agent.views.topics import TOPICS
+from rackcast.export.cli import main as export
+from tests.support.broker import Subscriber, broker_with_subscriber
+from tests.support.contract import Contract
+from tests.support.daemon import Daemon, set_key
+from tests.support.paths import BIN
+from tests.support.processes import accepts, free_port, running, wait_for
+from tests.support.room import served_room
+from tests.support.staged_page import fetch
+
+
+def on_a_terminal(*command, until):
+    ours, theirs = pty.openpty()
+    shown = bytearray()
+
+    def has_shown(text):
+        while select.select([ours], [], [], 0)[0]:
+            shown.extend(os.read(ours, 65536))
+        return text in shown
+
+    with running(*command, stdout=theirs, env=os.environ | {"TERM": "xterm"}):
+        wait_for(lambda: has_shown(until))
+    assert has_shown(b"\x1b[?1049l"), "the terminal is given back"
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_a_stop_seen_through_every_view(tmp_path):
+    with (
+        broker_with_subscriber(tmp_path, persistent=True) as (broker, subscriber),
+        served_room(tmp_path, mqtt_port=broker.port, racks=4, cracs=2, status_s=0.2, analog_s=0.4) as room,
+        socket.create_server(("127.0.0.1", port := free_port())) as squatter,
+    ):
+        plain_site, watch = room.config.read_text(), (BIN / "rackcast", "watch", "--config", room.config)
+        set_key(room.config, "page", "port", port)
+        set_key(room.config, "home_assistant", "discovery_prefix", '"ha"')
+        with Daemon(room.config) as daemon:
+            subscriber.wait("alert/sla", state="ok")
+            subscriber.wait("alert/agent", lambda alert: "Address already in use" in alert["summary"])
+            squatter.close()
+            daemon.wait_log("status page at")
+            assert fetch(port, "/healthz").text == "ok\n"
+            assert 'device="A1-a",kind="pdu"} 1' in fetch(port, "/metrics").text
+
+            with running(*watch, stdout=subprocess.PIPE, text=True) as piped:
+                assert any("sim room:" in line for line in piped.stdout)
+                broker.stop()
+                assert any("No broker" in line for line in piped.stdout)
+                wait_for(lambda: fetch(port, "/healthz").status == 503)
+                with socket.create_connection(("127.0.0.1", port)) as slow:
+                    slow.sendall(b"GET /api/ro")
+                    room.fault("stop all")
+                    wait_for(lambda: "Limit in" in fetch(port, "/api/room").text)
+                broker.start()
+                assert any("sim crac1: stopped" in line for line in piped.stdout)
+            warning = subscriber.wait("replayed/alert/sla", severity="page").payload
+            on_a_terminal(*watch, until=warning["incident"].encode())
+            with (log := tmp_path / "log.jsonl").open("w") as file:
+                assert subprocess.run([*watch, "--json", "--once"], stdout=file).returncode == 2
+
+            with Subscriber(broker.port, ("ha/#",)) as assistant:
+                config = assistant.wait("rackcast_sim/sla/config")
+                assert (config.retained, config.payload["state_topic"]) == (True, "rackcast/sim/alert/sla")
+                room.config.write_text(plain_site)
+                daemon.reload()
+                wait_for(lambda: not assistant.on("rackcast_sim/sla/config")[-1].raw)
+                wait_for(lambda: not accepts(port))
+            assert daemon.stop() == 0
+            assert "Traceback" not in daemon.log
+
+    contract = Contract()
+    heard = {(contract.check(f"rackcast/sim/{each.topic}", each.raw), each.qos) for each in subscriber.heard}
+    assert heard == {(name, topic.qos) for name, topic in TOPICS.items() if name not in ("field", "advice")}
+    assert "rackcast/sim/alert/sla" in {json.loads(line)["topic"] for line in log.read_text().splitlines()}
+
+    report = ["report", "--config", str(room.config), "--out", str(out := tmp_path / "report.html")]
+    assert export([*report, "--incident", "last"]) == 0
+    assert all(words in out.read_text() for words in (warning["incident"], warning["summary"], "as they were issued"))
+    assert export([*report, "--messages", str(log)]) == 0
+    assert "as issued, from log.jsonl" in out.read_text()

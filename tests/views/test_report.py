@@ -1,0 +1,156 @@
+import html
+import re
+import subprocess
+
+import msgspec
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rackcast.agent.site.sla import Sla
+from rackcast.agent.storage import journal
+from rackcast.export.cli import main
+from rackcast.export.report.exposure import exposure
+from tests.support.bundles import trained_demo
+from tests.support.paths import BIN
+from tests.support.story import Story
+
+NAN = np.nan
+SITE = Story().site
+
+
+def exposed(inlet_c, start_s=0, **sla):
+    times = start_s + 60.0 * np.arange(len(inlet_c))
+    site = msgspec.structs.replace(SITE, sla=Sla(limit_c=27, **sla))
+    return exposure(site, site.racks[0], times, np.array(inlet_c, float), (times[0], times[-1]))
+
+
+def test_minutes_over_are_counted_between_crossings_and_never_in_a_gap():
+    assert exposed([26, 28, 28, 26, 27]).excursions.tolist() == [[30, 150]]
+    found = exposed([26, 28, 28, NAN, NAN, NAN, 28, 28, 26])
+    assert (found.over_s, found.unmeasured_s, found.gaps.tolist()) == (180, 240, [[120, 360]])
+    assert exposed([NAN] * 4).unmeasured_s == 180
+
+
+def test_a_breach_is_counted_as_the_contract_says():
+    twice = [26, 28, 28, 26, 26, 28, 28, 26]
+    assert [exposed(twice, for_minutes=minutes).breached for minutes in (0, 2, 3)] == [True, True, False]
+    assert exposed(twice, for_minutes=3, period="day").breached
+    assert not exposed(twice, start_s=86400 - 200, for_minutes=3, period="day").breached
+    assert exposed([26, 28, 28, NAN, NAN, NAN, 28, 28, 26], for_minutes=3).breached
+
+
+@given(st.lists(st.sampled_from([NAN, 20.0, 27.0, 27.1, 35.0]), min_size=2, max_size=40))
+def test_every_reading_over_the_limit_is_in_an_excursion_and_no_time_counts_twice(inlet_c):
+    found = exposed(inlet_c)
+    assert found.over_s + found.unmeasured_s <= 60 * (len(inlet_c) - 1) + 1e-6
+    for minute, c in enumerate(inlet_c):
+        if c > 27 or c < 27:
+            assert any(start <= 60 * minute <= end for start, end in found.excursions) == (c > 27)
+
+
+@pytest.fixture(scope="module")
+def stop(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stop")
+    faults = ["1800 stop all", "2400 start all", "2040 silent A2", "2340 answer all"]
+    options = ["--out", folder, "--days", "0.05", "--racks", "6", *(f"--fault={fault}" for fault in faults)]
+    subprocess.run([BIN / "rackcast-sim", "history", *options], check=True)
+    return folder
+
+
+def report(folder, *options, out="report.html", history="history.csv"):
+    words = ["report", "--config", folder / "site.toml", "--out", folder / out, *options, folder / history]
+    return (folder / out).read_text() if main(list(map(str, words))) == 0 else None
+
+
+def table(page, name):
+    body = page.partition(f'id="{name}">')[2].partition("</table>")[0]
+    rows = (re.split("<td[^>]*>", row)[1:] for row in body.split("<tr>"))
+    return [[html.unescape(re.sub("<.*?>", "", cell)).strip() for cell in row] for row in rows if row]
+
+
+def test_the_report_of_an_incident(stop):
+    page = report(stop, "--incident", "last")
+    assert "The SLA was breached" in page and "recomputed from the readings" in page
+    assert not re.search(r"<script|<link|<img|url\(|https?:", page)
+    readings = np.genfromtxt(stop / "history.csv", delimiter=",", names=True, deletechars="")
+    for rack, _, peak, minutes, *_ in table(page, "racks"):
+        inlet_c = readings[f"{rack}.inlet_c"]
+        assert peak == f"{np.nanmax(inlet_c):.1f} °C"
+        assert float(minutes) == pytest.approx((inlet_c > 27).sum(), abs=1.5)
+    ((_, paged, _, crossed, lead, _),) = table(page, "warnings")
+    assert paged == "00:30:00" and crossed == f"00:30:{lead.removesuffix(' s')}"
+    assert [row[-1] for row in table(page, "gaps")] == ["A2"]
+    assert ["00:30:00", "crac1 stopped", ""] in table(page, "timeline")
+    assert page.count("<figcaption>") == 6
+
+
+def test_a_customers_report_names_only_their_racks_in_their_units(stop):
+    page = report(stop, "--rack", "a*", "--fahrenheit", "--timezone", "Europe/Oslo")
+    assert {row[0] for row in table(page, "racks")} == {"A1", "A2", "A3"}
+    assert not re.search(r"\bB\d|°C", page)
+    assert "80.6 °F" in page and table(page, "warnings")[0][1] == "01:30:00"
+
+
+def test_time_that_was_asked_for_and_not_measured_is_a_gap(stop):
+    page = report(stop, "--since", "2026-01-04T23:00Z", "--until", "2026-01-05T00:20Z")
+    assert "No measured inlet went over its limit" in page and "25%" in page
+    assert {row[-1] for row in table(page, "racks")} == {"met while measured"}
+
+
+def test_logged_messages_are_shown_as_issued_and_stay_text(stop):
+    replay = [BIN / "rackcast", "replay", "--config", stop / "site.toml", stop / "history.csv"]
+    lines = subprocess.run(replay, capture_output=True, text=True, check=True).stdout
+    (log := stop / "<i>.jsonl").write_text(lines.replace("is forecast to", "<script>") + '{"time":"torn')
+    page = report(stop, "--messages", log)
+    assert "as they were issued" in page and "&lt;script&gt;" in page
+    assert "<script>" not in page and "<i>" not in page
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--incident", "7"], "the latest are 20260105T003000Z-1"),
+        (["--rack", "Z*"], "matches none of A1"),
+        (["--since", "2026-02-01"], "no inlet readings"),
+        (["--since", "noon"], "neither a time"),
+        (["--since", "1h", "--until", "2h"], "must be earlier"),
+        (["--messages", __file__], "line 1: not a line of"),
+    ],
+)
+def test_mistakes_are_named(stop, capsys, options, cause):
+    assert report(stop, *options) is None
+    assert cause in capsys.readouterr().err
+
+
+def test_it_overwrites_no_data(stop):
+    before = (stop / "history.csv").read_bytes()
+    assert report(stop, out="history.csv") is None
+    assert (stop / "history.csv").read_bytes() == before
+
+
+def test_the_journal_keeps_nothing_of_a_calm_room_and_stays_bounded(tmp_path, monkeypatch):
+    story, sieve = Story(every_s=15).run(600), journal.Sieve()
+    stopped_at = story.happen("stop crac1")
+    kept = [said for said in story.run(600).said if sieve.keeps(said.topic, said.payload)]
+    assert all(said.at < 60 or said.at >= stopped_at for said in kept)
+    rounds = [said.at for said in kept if said.topic == "forecast/rack/A1"]
+    assert rounds[0] == story.first("event/", state="stopped").at and 3 <= len(rounds) <= 10
+
+    monkeypatch.setattr(journal, "MOST_ROWS", 5)
+    store = journal.JournalStore(tmp_path)
+    store.append([journal.Entry(said.at, said.topic, b"{}") for said in kept])
+    entries = list(journal.read_entries(store.database.reader()))
+    assert len(entries) == 10 and entries[-1].time_s == rounds[-1]
+
+
+def test_evaluate_writes_the_same_kind_of_page(tmp_path_factory, tmp_path, capsys):
+    folder, out = trained_demo(tmp_path_factory), tmp_path / "scores.html"
+    options = ["--config", folder / "site.toml", "--models", folder / "models", "--last", "40", "--json"]
+    assert main(list(map(str, ["evaluate", *options, "--html", out, folder / "history.csv"]))) == 0
+    page = out.read_text()
+    for kind, scores in msgspec.json.decode(capsys.readouterr().out).items():
+        assert [row[3] for row in table(page, kind)] == [f"{score['mae_c']:.3f}" for score in scores]
+    captions = re.findall("<figcaption>(.*?)<", page)
+    assert {"Mean absolute error, at the stop", "Mean absolute error", "stop, at the stop"} <= set(captions)
