@@ -6,6 +6,8 @@ from ..agent.command_line import dispatch
 
 COMMANDS = {
     "import": "Turn a building system's export into a history file.",
+    "cases": "Turn CFD results into one file of steady cases.",
+    "analyse": "Show how each aisle lags the supply, and what it moves with.",
     "convert": "Turn a trained model into a bundle.",
     "train": "Train every model that the history files support.",
     "evaluate": "Score bundles against their baselines.",

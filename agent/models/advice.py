@@ -1,13 +1,14 @@
 """Serve supply advice, inside its safeguards."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ...artifacts.manifest import Manifest
 from ...artifacts.predictor import Predictor
 from ..estimate_messages import Advice
-from ..frame import Flags, Floats
+from ..frame import Floats
 from ..learned import Moment
 from ..messages import Message
 from ..site import Site
@@ -30,7 +31,7 @@ class AdviceModel(SupplyModel):
     def __init__(self, site: Site, manifest: Manifest, predictor: Predictor) -> None:
         super().__init__(site, manifest, predictor)
         self.topics = [f"advice/{crac}" for crac in self.crac_ids]
-        self._ever_read: dict[str, Flags] = {}
+        self._ever_read: dict[str, Any] = {}
         self._calm = (math.inf, b"")  # since when, and with which units
         self._last: tuple[float, Floats] | None = None  # when, and what was advised
 

@@ -47,7 +47,7 @@ class SupplyModel(SteadyModel):
         self._influences = np.full((len(self._lineups), len(racks), len(units)), np.nan)
         try:
             for influence, lineup in zip(self._influences, settings.lineups, strict=True):
-                influence[np.ix_(self._racks, [units[unit] for unit in lineup.running])] = lineup.influence
+                influence[self._racks[:, None], [units[unit] for unit in lineup.running]] = lineup.influence
         except (KeyError, ValueError) as error:
             raise BundleError(f"its influences do not fit its racks and CRACs: {error}") from None
         if not settings.supply_range_c[0] < settings.supply_range_c[1]:

@@ -64,4 +64,4 @@ def _nearest_within(aim: Floats, weights: Floats, bounds: Floats, start: float) 
         change = pull - force + stiffness * used
         share = 1 / max(1.0, 1.01 * float((used / slack).max()), 1.01 * float((-change / force).max()))
         point, slack, force = point + share * move, slack - share * used, force + share * change
-    return point
+    return point.astype(float)

@@ -21,6 +21,7 @@ from .lessons import (
     LEAST_CASES,
     cases_among,
     condition_features,
+    inlets_of,
     least_squares,
     mean_supply_c,
     require_enough,
@@ -40,11 +41,6 @@ class _Lesson:
 
     cases: Cases
     racks: np.ndarray
-
-
-def inlets_of(cases: Cases) -> Floats:
-    assert cases.rack_inlet_c is not None
-    return cases.rack_inlet_c
 
 
 class _Fit:
@@ -146,7 +142,7 @@ def _lesson(job: Job) -> _Lesson:
     if not (metered.any() and probed.any()):
         raise CannotLearn("it takes the power and the inlet temperature of some racks")
     power_kw, inlet_c = cases.rack_power_kw[:, metered], inlets_of(cases)[:, probed]
-    complete = np.isfinite(np.hstack([power_kw, inlet_c])).all(axis=1)
+    complete = np.isfinite(power_kw.sum(axis=1) + inlet_c.sum(axis=1))
     kept = Cases(cases.rack_ids[metered], cases.crac_ids, power_kw, cases.supply_c, inlet_c).where(complete)
     require_enough(kept.by_lineup()[0] if len(kept) else kept)
     return _Lesson(kept, cases.rack_ids[probed])

@@ -10,8 +10,8 @@ from ...agent.models.field_grid import Tiling
 from ..packing import Draft
 from ..tables import table
 from ..training.lessons import Job, require_win
-from .field_lesson import FieldLesson, cells_of, field_lesson
-from .lessons import condition_features, least_squares, mean_supply_c, split, usual_rise
+from .field_lesson import FieldLesson, field_lesson
+from .lessons import cells_of, condition_features, least_squares, mean_supply_c, split, usual_rise
 from .surrogate import RISE, Surrogate, build_surrogates
 
 _TILE_M, _MOST_TILES_ALONG = 3.0, 10

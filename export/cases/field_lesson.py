@@ -14,7 +14,7 @@ from ...artifacts.features import Feature, Matrix
 from ...artifacts.manifest import Manifest, Target
 from ..packing import Built, Draft
 from ..training.lessons import CannotLearn, Job
-from .lessons import cases_among, mean_supply_c, require_enough
+from .lessons import cases_among, cells_of, inlets_of, mean_supply_c, require_enough
 
 _PROBE_HEIGHT_M, _PROBE_WITHIN_M = 1.5, 1.2
 _CASES_MATCHED, _MATCHES_WITHIN_C = 60, 1.0
@@ -50,12 +50,6 @@ class FieldLesson:
             scores=scores,
         )
         return Draft(manifest, built, samples, {TYPICAL_FILE: self.typical_c.astype("<f4").tobytes(), **files})
-
-
-def cells_of(cases: Cases) -> np.ndarray:
-    """[cases, cells]"""
-    assert cases.temperature_c is not None
-    return cases.temperature_c.reshape(len(cases), -1)
 
 
 def field_lesson(job: Job) -> FieldLesson:
@@ -102,7 +96,7 @@ def _probes_by_reading(cases: Cases, typical_c: np.ndarray) -> dict[str, int]:
     some, air = cases.where(slice(_CASES_MATCHED)), np.flatnonzero(np.isfinite(typical_c))
     cells_c = (cells_of(some)[:, air] - mean_supply_c(some)).astype(np.float32)
     sizes, probes = np.square(cells_c).sum(axis=0), {}
-    for rack, inlet_c in zip(some.rack_ids.tolist(), (some.rack_inlet_c - mean_supply_c(some)).T, strict=True):
+    for rack, inlet_c in zip(some.rack_ids.tolist(), (inlets_of(some) - mean_supply_c(some)).T, strict=True):
         cell = (sizes - 2 * inlet_c.astype(np.float32) @ cells_c).argmin()
         if np.abs(cells_c[:, cell] - inlet_c).mean() < _MATCHES_WITHIN_C:
             probes[rack] = int(air[cell])

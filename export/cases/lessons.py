@@ -43,6 +43,17 @@ def condition_features(cases: Cases) -> list[Feature]:
     return with_ranges([*loads, *(feature(f"{crac}.supply_c") for crac in cases.crac_ids)], cases.conditions)
 
 
+def inlets_of(cases: Cases) -> Floats:
+    assert cases.rack_inlet_c is not None
+    return cases.rack_inlet_c
+
+
+def cells_of(cases: Cases) -> np.ndarray:
+    """[cases, cells]"""
+    assert cases.temperature_c is not None
+    return cases.temperature_c.reshape(len(cases), -1)
+
+
 def mean_supply_c(cases: Cases) -> Floats:
     return np.nanmean(cases.supply_c, axis=1, keepdims=True)
 

@@ -20,7 +20,7 @@ from ..networks.tracing import Traced, trace
 from ..packing import Built
 
 RISE = Target(measured_from="start")
-_PATTERNS = 6  # of load, that a part responds to most
+_PATTERNS = 10  # of load, that a part responds to most
 _MOST_CASES_WEIGHED, _ROUNDS = 400, 20
 _LEAST_NOISE = 1e-6
 _LEAST_CONTRAST_C = 1.0  # smaller differences between the supplies are mostly noise, and must not be magnified
@@ -32,14 +32,16 @@ class _Conditions:
 
     loads: Floats  # [columns, racks]
     contrasts: Floats  # [columns, units]: each running unit's supply less their mean
+    level: Floats  # [columns, 1]: that mean, which matters where the walls give or take heat
     rows: Floats
 
-    def __call__(self, rows: Any) -> tuple[Any, Any, Any]:
+    def __call__(self, rows: Any) -> tuple[Any, Any, Any, Any]:
         load_kw, known_kw = rows @ self.loads, self.rows @ self.loads
         return (
             load_kw - known_kw.mean(axis=0),
             np.sqrt(load_kw) - np.sqrt(known_kw).mean(axis=0),
             rows @ self.contrasts - (self.rows @ self.contrasts).mean(axis=0),
+            rows @ self.level - (self.rows @ self.level).mean(axis=0),
         )
 
 
@@ -61,7 +63,7 @@ def _spread(values: Floats) -> float:
 
 def _compare(ours: Any, known: Floats) -> tuple[Any, Any]:
     """The inner product and the squared distance of every row with every known case."""
-    inner, known_size = ours @ known.swapaxes(-1, -2), np.square(known).sum(axis=-1)[..., None, :]
+    inner, known_size = ours @ known.mT, np.square(known).sum(axis=-1)[..., None, :]
     return inner, (ours * ours) @ np.ones((known.shape[-1], 1)) + known_size - 2.0 * inner
 
 
@@ -69,10 +71,14 @@ def _terms(
     rows: Any, conditions: _Conditions, load_weights: Floats, root_weights: Floats, patterns: Floats
 ) -> list[Any]:
     """How alike the rows and the known cases are, in several senses; each broadcasts to [parts, rows, cases]."""
-    (load, root, contrast), (known_load, known_root, known_contrast) = conditions(rows), conditions(conditions.rows)
+    load, root, contrast, level = conditions(rows)
+    known_load, known_root, known_contrast, known_level = conditions(conditions.rows)
     total = np.ones((known_load.shape[1], 1)) / _spread(known_load.sum(axis=1))
     per_contrast = 1 / max(_spread(known_contrast), _LEAST_CONTRAST_C)
+    levels = level @ (known_level.T / max(_spread(known_level), _LEAST_CONTRAST_C) ** 2)
     loads, roots = (load * load_weights) @ known_load.T, (root * root_weights) @ known_root.T
+    # Not through `_compare`, which would store every case once for each part.
+    root_apart = (root * root) @ root_weights.mT + root_weights @ np.square(known_root).T - 2.0 * roots
     contrasts, contrast_apart = _compare(contrast * per_contrast, known_contrast * per_contrast)
     shapes, shape_apart = _compare(load @ patterns, known_load @ patterns)
     near_contrast = np.exp(-0.125 * contrast_apart)
@@ -80,8 +86,8 @@ def _terms(
     near_shape = np.exp(-0.125 * shape_apart)
     nearer_shape = np.exp(-0.6 * shape_apart)
     return [
-        *(loads, roots, shapes, contrasts),
-        *(near_flow, near_shape, nearer_shape),
+        *(loads, roots, shapes, contrasts, levels),
+        *(near_flow, near_shape, nearer_shape, np.exp(-0.25 * root_apart)),
         *(loads * near_flow, loads * contrasts, near_shape * contrasts),
         *(near_shape * near_contrast, nearer_shape * np.exp(-0.3 * contrast_apart)),
     ]
@@ -92,15 +98,15 @@ class Surrogate:
         """`rows` end with a supply for each of `running`. `rises_c` has [cases, outputs] for each part."""
         racks, columns = rows.shape[1] - len(running), np.eye(rows.shape[1])
         supplies = columns[:, racks:][:, running]
-        centred = supplies - supplies.mean(axis=1, keepdims=True)
-        self._conditions = _Conditions(columns[:, :racks], centred, np.nan_to_num(rows))
+        level = supplies.mean(axis=1, keepdims=True)
+        self._conditions = _Conditions(columns[:, :racks], supplies - level, level, np.nan_to_num(rows))
         parts = [dataclasses.astuple(self._fit(each)) for each in rises_c]
         self._parts = _Parts(*map(np.array, zip(*parts, strict=True)))
 
     def _fit(self, rises_c: Floats) -> _Parts:
         conditions, means = self._conditions, rises_c.mean(axis=0, keepdims=True)
-        load, root, contrast = conditions(conditions.rows)
-        inputs, centred = np.hstack([load / _spread(load), contrast]), rises_c - means
+        load, root, contrast, level = conditions(conditions.rows)
+        inputs, centred = np.hstack([load / _spread(load), contrast, level]), rises_c - means
         gains = np.linalg.solve(inputs.T @ inputs + 0.05 * np.eye(inputs.shape[1]), inputs.T @ centred)[: load.shape[1]]
         size = np.linalg.norm(gains, axis=1)[None] + 1e-9
         directions, strengths, _ = np.linalg.svd(gains, full_matrices=False)

@@ -11,9 +11,7 @@ from ...adapters.errors import InputError
 from ...agent.frame import Floats
 from ...agent.models.field import FieldModel
 from ...agent.models.supply_response import SupplyModel
-from ..cases.advice import inlets_of
-from ..cases.field_lesson import cells_of
-from ..cases.lessons import LEAST_CASES, least_squares
+from ..cases.lessons import LEAST_CASES, cells_of, inlets_of, least_squares
 
 PROBE_NOISE_C = 0.1  # added to a case's inlets, where they stand for live probes
 

@@ -11,8 +11,8 @@ from ...agent.models.supply_response import shares
 from ...artifacts.features import Columns
 from ...artifacts.manifest import Target
 from ...artifacts.predictor import Predictor
-from ..cases.advice import advice_draft, inlets_of, known_lineup
-from ..cases.lessons import cases_among, condition_features, least_squares, require_enough, split
+from ..cases.advice import advice_draft, known_lineup
+from ..cases.lessons import cases_among, condition_features, inlets_of, least_squares, require_enough, split
 from ..packing import Draft
 from ..training.lessons import CannotLearn, Job, require_win
 from . import require_library

@@ -72,23 +72,16 @@ def train_published_aisle(job: Job) -> Draft:
     return Draft(manifest, built, samples)
 
 
-def lagged_examples(
-    job: Job, signals: tuple[str, ...], steps: int, most_rows: int
-) -> tuple[list[Feature], AisleExamples]:
-    """Oldest step first, and within a step in the order of `signals`."""
+def _lesson(job: Job) -> tuple[list[Feature], AisleExamples]:
+    """The oldest step comes first. Signals that the site lacks are left out."""
     if not job.site.aisles:
         raise CannotLearn("no rack in the site file has an `aisle`")
-    features = [feature(signal, minutes_ago=STEP_MINUTES * ago) for ago in range(steps)[::-1] for signal in signals]
-    return features, aisle_examples(job.site, job.periods, features, (STEP_MINUTES,), most_rows)
-
-
-def _lesson(job: Job) -> tuple[list[Feature], AisleExamples]:
-    """Signals that the site lacks are left out."""
-    features, examples = lagged_examples(job, SIGNALS, STEPS, _MOST_ROWS)
+    features = [feature(signal, minutes_ago=STEP_MINUTES * ago) for ago in range(STEPS)[::-1] for signal in SIGNALS]
+    examples = aisle_examples(job.site, job.periods, features, (STEP_MINUTES,), _MOST_ROWS)
     known = np.isfinite(examples.raw[:, -len(SIGNALS) :]).sum(axis=0)
     kept = np.tile(known > 0.8 * known.max(), STEPS)
     examples = AisleExamples(examples.raw[:, kept], examples.now_c, examples.later_c, examples.times)
-    examples = examples.where(np.isfinite(np.hstack([examples.raw, examples.change_c])).all(axis=1))
+    examples = examples.where(np.isfinite(examples.raw.sum(axis=1) + examples.change_c[:, 0]))
     if (moments := len(np.unique(examples.times))) < _LEAST_MOMENTS:
         raise CannotLearn(
             f"it takes {_LEAST_MOMENTS} moments with two hours of readings {STEP_MINUTES} minutes apart, "

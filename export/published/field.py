@@ -6,8 +6,8 @@ from ...agent.models.steady import HEIGHT
 from ...artifacts.features import Columns
 from ...artifacts.manifest import Target
 from ...artifacts.predictor import Predictor
-from ..cases.field_lesson import cells_of, field_lesson
-from ..cases.lessons import condition_features, usual_rise
+from ..cases.field_lesson import field_lesson
+from ..cases.lessons import cells_of, condition_features, usual_rise
 from ..packing import Draft
 from ..training.lessons import Job, feature, require_win
 from . import require_library

@@ -1,0 +1,1 @@
+"""Read the files that CFD tools write, and put their temperatures on one grid."""
