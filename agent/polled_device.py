@@ -82,6 +82,10 @@ class Job:
         return self.problem is not None or self._task is not None or self._device.status.silent
 
     @property
+    def is_awaited(self) -> bool:
+        return self._task is not None and self.problem is None
+
+    @property
     def _has_work(self) -> bool:
         """A device with only a run state has no analog poll; one whose signals are still unknown has nothing else."""
         signals = self._device.reader.signals

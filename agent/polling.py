@@ -1,6 +1,7 @@
 """Poll every device of a site on schedule."""
 
 import asyncio
+import gc
 import math
 from collections.abc import AsyncIterator, Callable
 
@@ -67,6 +68,7 @@ async def _poll_rounds(
 ) -> None:
     loop = asyncio.get_running_loop()
     burst_wait_s = min(BURST_WAIT_S, 0.5 * period_s * BURST / max(len(jobs), 1))
+    settled = False
     await asyncio.sleep(ROUND_LAG_S)
     async for tick in _ticks(period_s):
         healthy, ailing = [], []
@@ -81,6 +83,9 @@ async def _poll_rounds(
         if awaited:  # one of these may have just died
             await asyncio.wait(awaited, timeout=max(0.0, min(STRAGGLER_WAIT_S, tick + 0.8 * period_s - loop.time())))
         round_done()
+        if not settled and (settled := not any(job.is_awaited for job in jobs)):
+            # Every device's rows are known now. Walking them all would stall a large hall for a tenth of a second.
+            gc.freeze()
 
 
 async def _retry(jobs: list[Job], pause_s: float) -> None:

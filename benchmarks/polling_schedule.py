@@ -9,6 +9,7 @@ first TCP and then RTU over TCP, and one of them is silent. All time-outs are th
 import argparse
 import asyncio
 import contextlib
+import gc
 import itertools
 import resource
 import tempfile
@@ -28,7 +29,6 @@ from tests.support.polled import RUNNING, crac, register, write_site
 from tests.support.room import served_room
 
 CRACS = 8
-SETTLE_S = 14.5  # between two rounds, so that the measurement cuts none in two
 
 
 async def measure(site: Site, dead: set[str], seconds: float) -> None:
@@ -43,7 +43,10 @@ async def measure(site: Site, dead: set[str], seconds: float) -> None:
 
     began = time.monotonic()
     polling = asyncio.create_task(poll_forever(site, deliver, lambda: rounds.append(time.monotonic() - began)))
-    await asyncio.sleep(SETTLE_S)
+    while len(arrivals) < len(site.devices) + CRACS - len(dead) - 1:
+        await asyncio.sleep(0.1)
+    # Begin just before a round, so that the measurement cuts none in two.
+    await asyncio.sleep(2 * site.poll.analog_s - (time.monotonic() - began) % site.poll.analog_s - 0.3)
     print(f"  every live device had been polled after {max(times[0] for times in arrivals.values()) - began:.2f} s")
     arrivals.clear()
     failed.clear()
@@ -54,6 +57,8 @@ async def measure(site: Site, dead: set[str], seconds: float) -> None:
     polling.cancel()
     with contextlib.suppress(asyncio.CancelledError):
         await polling
+    gc.unfreeze()
+    gc.collect()
     for name, devices, schedule, period_s in (
         ("run states", site.cracs, "status", site.poll.status_s),
         ("PDUs", site.pdus, "analog", site.poll.analog_s),

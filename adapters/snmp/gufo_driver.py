@@ -113,8 +113,11 @@ class GufoDriver:
             return anext(rows, None)
 
         # gufo reports a NULL value as the end of the column, though it has moved on, so an end is asked about twice.
-        while row := await self._request(step) or await self._request(step):
-            yield row
+        try:
+            while row := await self._request(step) or await self._request(step):
+                yield row
+        finally:
+            rows = None  # or a traceback would keep the socket open
 
     def close(self) -> None:
         session, self._session = self._session, None

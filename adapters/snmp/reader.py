@@ -109,6 +109,8 @@ class SnmpReader:
         if not sources:
             raise DeviceError(f'the profile "{profile}" finds nothing to read' + (f" on unit {unit}" if unit else ""))
         lost_rows = _row_count(sources) < _row_count(self._sources)  # as when the device is still starting up
+        if sources == self._sources:
+            sources = self._sources  # new objects for a whole hall would bring on long garbage collections
         self._profile, self._sources = profile, sources
         self._plans = {
             "status": _Plan([source for name, source in sources.items() if name in RUN_SIGNALS], self._session),
@@ -126,6 +128,7 @@ class SnmpReader:
 
     async def _look_again(self) -> None:
         """Beside the polls, which go on with the rows that they know, and report any trouble."""
+        self._session.try_larger_requests()
         with contextlib.suppress(DeviceError):
             await self._survey()
 

@@ -59,6 +59,13 @@ class Row:
         """What a poll must ask for."""
         return [self.oid, *(oid for oid, _ in self._checks), *([self._unit_oid] if self._unit_oid else [])]
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Row) and (self.oids, self._scale, self.point) == (
+            other.oids,
+            other._scale,
+            other.point,
+        )
+
     def decoder(self, signal: str) -> Decoder:
         point, oid, unit_oid, scale = self.point, self.oid, self._unit_oid, self._scale
         if scale is None or (point.unit_from and not (unit_oid or point.unit)):
@@ -136,6 +143,9 @@ class Source:
             return round(sum(present), 12) if len(present) >= needed else None
 
         self.decode: Decoder = terms[0] if len(terms) == 1 else total
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Source) and (self.name, self.rows) == (other.name, other.rows)
 
     def has_any_reading(self, values: Values) -> bool:
         return any(row.decoder(row.point.signal)(values) is not None for row in self.rows)

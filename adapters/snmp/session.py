@@ -62,10 +62,14 @@ class Session:
             from .gufo_driver import GufoDriver as Chosen
         self._driver: Driver = Chosen(settings)
         self._address = settings.address
-        self._most_oids = settings.max_oids
+        self._most_oids = self._max_oids = settings.max_oids
 
     def batches(self, oids: Sequence[str]) -> list[Sequence[str]]:
         return [oids[start : start + self._most_oids] for start in range(0, len(oids), self._most_oids)]
+
+    def try_larger_requests(self) -> None:
+        """A passing error looks like tooBig, and must not shrink the requests for good."""
+        self._most_oids = min(2 * self._most_oids, self._max_oids)
 
     async def get(self, batches: list[Sequence[str]], may_be_empty: bool = False) -> dict[str, Value]:
         """Every value that can be had. A batch that had to be split is replaced in `batches` by its parts.

@@ -3,10 +3,11 @@
 # ruff: noqa: SIM117 (a device is set up first, and then the site file that names it)
 
 import asyncio
+import gc
 import logging
-import os
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -17,9 +18,13 @@ from tests.support.modbus_device import ModbusDevice
 from tests.support.paths import BIN
 from tests.support.polled import RUNNING, Polling, crac, pdu, register, write_site
 from tests.support.processes import wait_for
-from tests.support.snmp_agents import ScriptedAgent, apc_pdu
+from tests.support.snmp_agents import GET, GET_NEXT, ScriptedAgent, apc_pdu
 
 FAST = "[poll]\nstatus_s = 0.1\nanalog_s = 0.1"
+
+
+def open_descriptors():
+    return len(list(Path("/proc/self/fd").iterdir()))
 
 
 def test_ticks_do_not_drift_and_missed_ones_are_not_made_up(monkeypatch):
@@ -105,12 +110,30 @@ def test_cancelling_closes_every_socket(tmp_path, driver):
         config = write_site(
             tmp_path, FAST, crac("c", device.link, RUNNING), pdu("p", f'{agent.link}, driver = "{driver}"')
         )
-        before = set(os.listdir("/proc/self/fd"))  # noqa: PTH208
+        before = open_descriptors()
         with Polling(config) as polling:
             polling.wait("p")
             polling.wait("c", "status")
-        wait_for(lambda: len(os.listdir("/proc/self/fd")) <= len(before), 5)  # noqa: PTH208
+        wait_for(lambda: open_descriptors() <= before)
         wait_for(lambda: not device.clients)
+
+
+@pytest.mark.parametrize("silent_to", [GET, GET_NEXT])
+def test_time_outs_leave_no_socket_to_the_garbage_collector(tmp_path, silent_to):
+    with ScriptedAgent(apc_pdu()) as agent:
+        agent.habit = lambda reply: None if agent.requests[-1][0] == silent_to else reply
+        gc.collect()
+        gc.disable()
+        try:
+            with Polling(
+                write_site(tmp_path, FAST, pdu("p", f"{agent.link}, timeout_s = 0.02, retries = 0"))
+            ) as polling:
+                before = open_descriptors()
+                wait_for(lambda: sum(kind == silent_to for kind, _ in agent.requests) >= 6)
+                assert all(poll.problem for poll in polling.of("p"))
+                assert open_descriptors() <= before + 2
+        finally:
+            gc.enable()
 
 
 def test_a_fault_in_the_receiver_ends_polling_and_is_not_blamed_on_the_device(tmp_path):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from rackcast.adapters.snmp import reader, session
 from tests.support.polled import Polling, pdu, reading, write_site
-from tests.support.processes import free_port
+from tests.support.processes import free_port, wait_for
 from tests.support.snmp_agents import GET, GET_NEXT, POWER, PROBES, ScriptedAgent, apc_pdu, probe, snmpd
 
 ONE_PROBE = {"power_kw": 1.5, "temperature_c.1": 20.1, "humidity_pct.1": 40}
@@ -152,6 +152,17 @@ def test_a_probe_plugged_in_later_is_found(site, monkeypatch):
         polling.wait("p")
         agent.objects = agent.objects | probe(2, 255)
         polling.wait("p", where=lambda poll: poll.values.get("temperature_c.2") == 25.5)
+
+
+def test_requests_grow_back_after_a_passing_error(site, monkeypatch):
+    monkeypatch.setattr(reader, "LOOK_AGAIN_S", 0.3)
+    with ScriptedAgent(apc_pdu(), most_oids=2) as agent:
+        with Polling(site(agent.link, poll="[poll]\nanalog_s = 0.1")) as polling:
+            polling.wait("p", count=2)
+            agent.most_oids = 100
+            agent.requests.clear()
+            polling.wait("p", count=2)
+            wait_for(lambda: any(len(oids) == 4 for _, oids in agent.requests))
 
 
 def test_a_garbled_or_truncated_reply_never_raises_and_the_next_is_read(site):
