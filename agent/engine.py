@@ -105,7 +105,7 @@ class Engine:
         """Every retained topic that it publishes."""
         events = [f"event/crac/{crac.id}" for crac in self.site.cracs]
         forecasts = self._forecast_messages.rack_topics + self._forecast_messages.aisle_topics
-        estimates = getattr(self.learned, "topics", list)()
+        estimates = self.learned.topics() if self.learned else []
         return events + [f"alert/{alert}" for alert in ALERTS] + forecasts + self._if_stopped.topics + estimates
 
     def take(self, now: float, poll: Poll) -> bool:
@@ -182,7 +182,7 @@ class Engine:
                 stamper=self.stamper,
                 expires=self._beat.forecast_expires(now),
             )
-            yield from getattr(learned, "estimates", Learned().estimates)(moment)
+            yield from learned.estimates(moment)
 
     def _events(self, now: float, changed: Flags) -> Iterator[Message]:
         for unit, crac in enumerate(self.site.cracs):
@@ -207,7 +207,8 @@ class Engine:
     def _foresee(self, now: float, new_inlets: bool) -> RackForecasts | None:
         """Bring the foreseen crossing up to date. Returns the forecasts if they are due to be published."""
         room, lineup = self.room, self.units.lineup
-        if room.lineup is None:
+        if room.lineup is None or not self._forecastable(now).any():
+            self._crossing = NO_CROSSING
             return None
         # Without a known loss of cooling, only a rise that is plain in the readings may lead to a warning.
         # A unit that has just taken over blows warm at first, which says nothing of where the room is going.
@@ -224,8 +225,7 @@ class Engine:
         return forecasts if due or self._crossing.seconds is not None else None
 
     def _crossing_of(self, now: float, forecasts: RackForecasts, cooling_lost: bool) -> Crossing:
-        c = np.where(self._forecastable(now)[:, None], forecasts.c, np.nan)
-        return foresee(c, forecasts.high_sd_c, self.sla.clock.limit_c, cooling_lost)
+        return foresee(forecasts.fine, self._forecastable(now), self.sla.clock.limit_c, cooling_lost)
 
     def _forecastable(self, now: float) -> Flags:
         return now - self.senses.inlet_seen_at <= max(UNSEEN_RACK_FORECAST_S, 3 * self._beat.interval_s)

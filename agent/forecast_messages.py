@@ -21,6 +21,10 @@ class ForecastMessages:
         self.aisle_topics = [f"forecast/aisle/{aisle}" for aisle in aisles]
         self._aisle_order = np.array([rack for racks in aisles.values() for rack in racks], np.intp)
         self._aisle_starts = np.cumsum([0, *map(len, aisles.values())])[:-1]
+        limits_c = [site.limit_c(rack) for rack in site.racks]
+        self._limit_c = dict(zip(self.rack_topics, limits_c, strict=True))
+        for topic, racks in zip(self.aisle_topics, aisles.values(), strict=True):
+            self._limit_c[topic] = min(limits_c[rack] for rack in racks)
         self._stamper, self._beat = stamper, beat
         self.basis: tuple[str, ...] = ("physics",)
         self.assumed: tuple[str, ...] = ()
@@ -68,6 +72,7 @@ class ForecastMessages:
                 **self._stamper.head(now),
                 valid_until=valid_until,
                 now_c=measured_c[row] if measured_c[row] == measured_c[row] else None,
+                limit_c=self._limit_c[topics[row]],
                 minutes=minutes,
                 c=c,
                 low_c=low_c,

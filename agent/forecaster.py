@@ -9,7 +9,7 @@ from .cooling.lineup import Lineup
 from .frame import Flags, Floats, Frame
 from .learned import Learned, Outlook, StopSituation
 from .thermal.grid import AHEAD_S, AT_MINUTES, SDS_IN_BAND, spread_over_grid
-from .thermal.room import Room
+from .thermal.room import Forecast, Room
 
 _MINUTES_TO_GRID = spread_over_grid(np.linspace(0.0, 1800.0, 31))[1:]
 
@@ -17,8 +17,7 @@ _MINUTES_TO_GRID = spread_over_grid(np.linspace(0.0, 1800.0, 31))[1:]
 @dataclass(slots=True)
 class RackForecasts:
     outlook: Outlook  # by the minute
-    c: Floats  # over the finer grid, with the standard deviation on its warm side
-    high_sd_c: Floats
+    fine: Forecast  # over the finer grid
     refined: Flags  # racks that a learned model served
     refined_basis: tuple[str, ...] = ()
 
@@ -47,9 +46,9 @@ class Forecaster:
     def racks(self, now: float, frame: Frame, lineup: Lineup, learned: Learned | None) -> RackForecasts:
         room, change = self._room, self._change
         physics = room.forecast(lineup)
-        c, half_band_c = physics.c[:, AT_MINUTES], SDS_IN_BAND * physics.sd_c[:, AT_MINUTES]
-        outlook = Outlook(c, c - half_band_c, c + half_band_c)
-        forecasts = RackForecasts(outlook, physics.c, physics.sd_c, np.zeros(len(c), bool))
+        c, low_sd_c, high_sd_c = (curve[:, AT_MINUTES] for curve in physics)
+        outlook = Outlook(c, c - SDS_IN_BAND * low_sd_c, c + SDS_IN_BAND * high_sd_c)
+        forecasts = RackForecasts(outlook, physics, np.zeros(len(c), bool))
         if supposed := lineup != room.lineup:
             assert room.lineup is not None
             change = _Change(now, frame, room.lineup)
@@ -73,6 +72,12 @@ class Forecaster:
         served, better = refinement.served, refinement.outlook
         pairs = ((better.c, outlook.c), (better.low_c, outlook.low_c), (better.high_c, outlook.high_c))
         merged = Outlook(*(np.where(served[:, None], refined, plain) for refined, plain in pairs))
-        shift_c = (merged.c - c) @ _MINUTES_TO_GRID
-        sd_shift_c = (merged.high_c - merged.c - half_band_c) @ _MINUTES_TO_GRID / SDS_IN_BAND
-        return RackForecasts(merged, physics.c + shift_c, np.abs(physics.sd_c + sd_shift_c), served, refinement.basis)
+        shifts_c = (
+            merged.c - c,
+            (merged.c - merged.low_c) / SDS_IN_BAND - low_sd_c,
+            (merged.high_c - merged.c) / SDS_IN_BAND - high_sd_c,
+        )
+        fine = Forecast(
+            *(np.abs(curve + shift @ _MINUTES_TO_GRID) for curve, shift in zip(physics, shifts_c, strict=True))
+        )
+        return RackForecasts(merged, fine, served, refinement.basis)

@@ -66,6 +66,7 @@ class ProblemAlert(Alert, kw_only=True):
 
 class Forecast(Expiring, kw_only=True):
     now_c: float | None
+    limit_c: float  # an aisle's is the lowest of its racks'
     minutes: tuple[int, ...]
     c: list[float]
     low_c: list[float]

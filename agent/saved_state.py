@@ -59,6 +59,7 @@ PARTS: dict[str, dict[str, Kept]] = {
         "state": Kept("room.filter.mean"),
         "calibration": Kept("room.plant.sums"),
         "usual_fan": Kept("room.plant.usual_fan"),
+        "fan_response": Kept("room.plant.fan_response"),
         "rack_kw": Kept("room.plant.rack_kw", "racks"),
         "lineups": Kept("room.racks.lineups", "cracs"),
         "lineup_shares": Kept("room.racks.remembered", "racks"),

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..frame import Floats, Indexes
+from ..frame import Flags, Floats, Indexes
 from ..thermal.grid import AHEAD_S
+from ..thermal.room import Forecast
 
 # A late warning is worse than a false one, so after a loss of cooling the odds need not be even.
 WARN_AT_SDS = 0.35
@@ -34,18 +35,19 @@ def _seconds_to(over_c: Floats) -> Floats:
     return np.where(high_c > 0, AHEAD_S[before] + part * (AHEAD_S[after] - AHEAD_S[before]), np.inf)
 
 
-def foresee(c: Floats, high_sd_c: Floats, limit_c: Floats, cooling_lost: bool) -> Crossing:
-    """`c` and the standard deviation on its warm side are [racks, grid]."""
+def foresee(forecast: Forecast, racks: Flags, limit_c: Floats, cooling_lost: bool) -> Crossing:
+    """Only `racks` count."""
+    c = np.where(racks[:, None], forecast.c, np.nan)
     peak_c = float(np.fmax.reduce(c, axis=None))
     if peak_c != peak_c:
         return NO_CROSSING
     over_c = c - limit_c[:, None]
-    # Doubt grows with time, and nothing is in doubt about a rack that the forecast does not warm.
-    doubt_c = np.minimum(high_sd_c, 2 * np.maximum(c - c[:, :1], 0.0)) * cooling_lost
-    possible = bool((over_c + CLEAR_AT_SDS * doubt_c > 0).any())
-    if not possible:
+    # Nothing is in doubt about a rack that the forecast does not warm.
+    most_doubt_c = 2 * np.maximum(c - c[:, :1], 0.0) * cooling_lost
+    doubt_c = np.minimum(forecast.high_sd_c, most_doubt_c)
+    if not (over_c + CLEAR_AT_SDS * doubt_c > 0).any():
         return Crossing(None, NO_CROSSING.racks, False, peak_c)
     seconds = _seconds_to(over_c + WARN_AT_SDS * doubt_c)
     order = np.lexsort((-over_c.max(axis=1), seconds))[: np.isfinite(seconds).sum()]
-    certain = bool((over_c > CERTAIN_AT_SDS * doubt_c).any())
+    certain = bool((over_c > CERTAIN_AT_SDS * forecast.low_sd_c).any())
     return Crossing(float(seconds[order[0]]) if len(order) else None, order, True, peak_c, certain)

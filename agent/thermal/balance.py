@@ -71,7 +71,7 @@ class Balance:
         self._wall_kw_k = wall * (k.wall_w_m2k / 1000 * (2 * floor_m2 + 12 * floor_m2**0.5))
         met, met_before = (_met(flow / drive.demand_flow, k.demand_knee) for flow in (drive.flow, drive.reference_flow))
         met = met / met_before
-        met = met + state[DEMAND] * k.demand_spread * (1 - met) * met**k.demand_power
+        met = met + state[DEMAND] * k.demand_spread * (1 - met) * met**0.5
         # Above 1 it stands for probes that read low. Servers cannot draw much more supply air than there is.
         most_share = np.minimum(np.clip(state[COLD_SHARE], 1.0, 1.15), 1.8 * drive.flow / server_flow)
         self.cold_share = np.clip(state[COLD_SHARE] * met, 0.0, most_share)

@@ -10,6 +10,7 @@ from .constants import AIR_KJ_M3K, Constants
 
 TYPICAL_RACK_KW = 4.0
 TYPICAL_DROP_C = 11.0  # across a unit at its rated capacity
+MOST_DROP_C = 16.0  # across a unit whose capacity is not given
 CALIBRATION_MEMORY_S = 1800.0
 SPIN_UP_S = 30.0
 
@@ -44,14 +45,18 @@ class Plant:
         self.load_kw = math.nan  # as it reaches the air, after the servers' mass has smoothed it
         self.flow = self._nominal_flow  # per unit, in kW/K, whether or not it is blowing now
         self.capacity_kw = self._rated_kw
+        self.fan_response = 0.0  # the share of their spare speed that fans were seen to add when another stopped
+        self._speeds = self._settled_speeds = np.ones(len(self.flow))
         self._lagging_kw = math.nan
         self._started_at = np.full(len(self.flow), -np.inf)
 
     def update(self, now: float, step_s: float, frame: Frame, blowing: Flags, settled: bool) -> None:
         np.copyto(self.rack_kw, frame.power_kw, where=frame.power_kw == frame.power_kw)
         self.metered_kw = float(_filled(self.rack_kw, np.nan).sum()) or math.nan
-        nominal_flow = self._nominal_flow * self._fan(now, frame.fan_pct / 100, blowing)
+        self._speeds = self._fan(now, frame.fan_pct / 100, blowing)
+        nominal_flow = self._nominal_flow * self._speeds
         if settled and blowing.any():
+            self._settled_speeds = self._speeds * blowing
             carried_kw = _filled((nominal_flow * (frame.return_c - frame.supply_c))[blowing], np.nan).sum()
             reported_kw = _filled(frame.cooling_kw[blowing], np.nan).sum()
             seen = np.array([carried_kw, reported_kw, self.metered_kw, nominal_flow[blowing].sum()])
@@ -64,8 +69,23 @@ class Plant:
         load_kw, usual_kw = self._load_kw(carried_kw, reported_kw, metered_kw)
         self._follow(load_kw, step_s)
         self.flow = nominal_flow * self._flow_scale(usual_kw, carried_kw, reported_kw, usual_flow)
-        if np.isnan(self._rated_kw[0]):
-            self.capacity_kw = self.flow * 14.0
+        rated_kw = self.flow * MOST_DROP_C if np.isnan(self._rated_kw[0]) else self._rated_kw
+        # A coil takes more than its rating from warm air.
+        self.capacity_kw = np.fmax(rated_kw, self.flow * (frame.return_c - frame.supply_c) * blowing * settled)
+
+    def learn_fan_response(self, blowing: Flags) -> None:
+        stayed = blowing & (self._settled_speeds > 0)
+        spare = float((1 - self._settled_speeds)[stayed].sum())
+        if blowing.sum() < (self._settled_speeds > 0).sum() and spare > 0.05:
+            self.fan_response = min(max(float((self._speeds - self._settled_speeds)[stayed].sum()) / spare, 0.0), 1.0)
+
+    def flow_in_response(self, blowing: Flags, settled_flow: float) -> Floats:
+        """Each unit's airflow once the fans have answered a stop as they did last time, but no more than is lost."""
+        if not self.fan_response:
+            return self.flow
+        speeds = self._settled_speeds + self.fan_response * (1 - self._settled_speeds)
+        more = self.flow * np.maximum(speeds / self._speeds - 1, 0) * blowing * (self._settled_speeds > 0)
+        return self.flow + more * min(max(settled_flow - blowing @ self.flow, 0.0) / max(more.sum(), 1e-9), 1.0)
 
     def _fan(self, now: float, measured: Floats, blowing: Flags) -> Floats:
         """A unit that is off or has only just started is taken at the speed that running units usually have."""

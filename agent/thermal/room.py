@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..windows import Windows
 from . import balance as row
 from .balance import Drive
 from .calm_spread import CalmSpread
+from .calm_trust import CalmTrust
 from .constants import Constants
 from .plant import Plant
 from .racks import Racks
@@ -27,12 +28,12 @@ _SHARES_SETTLE_IN_S = 180.0
 _REUSED_FOR_S = 600.0
 
 
-@dataclass(slots=True)
-class Forecast:
+class Forecast(NamedTuple):
     """[racks, grid]. NaN for a rack that has never been seen."""
 
     c: Floats
-    sd_c: Floats
+    low_sd_c: Floats  # standard deviations on the cool side and on the warm
+    high_sd_c: Floats
 
 
 class _Step(NamedTuple):
@@ -63,6 +64,7 @@ class Room:
         self.plant = Plant(site, constants)
         self.racks = Racks(constants, crac_influence(site))
         self.calm_spread = CalmSpread(len(site.racks))
+        self.calm_trust = CalmTrust()
         self.filter = RoomFilter(constants)
         self.lineup: Lineup | None = None  # None until an inlet has been seen
         self.settled = True
@@ -101,7 +103,10 @@ class Room:
         step.seen_c[:] = self._seen_c(fresh, lineup.blowing, new_inlets)
         if lineup != self.lineup:  # the units' readings may be from either side of the change
             step.seen_c[1:] = np.nan
+        expected_c = self.filter.mean[row.INLET] - step.mean[row.INLET]
         self._correct(step.seen_c, fresh.inlet_c, new_inlets)
+        if self.settled and new_inlets.any():
+            self.calm_trust.learn(step_s, expected_c, self.filter.mean[row.INLET] - step.mean[row.INLET])
         self._steps.append(step)
         while self._steps[0].now < now - REWIND_S:
             self._steps.popleft()
@@ -129,9 +134,9 @@ class Room:
         return np.array([self.racks.mean_inlet_c(frame.inlet_c, new_inlets), *mixed_c])
 
     def _correct(self, seen_c: Floats, inlet_c: Floats, new_inlets: Flags) -> None:
-        known, still = seen_c == seen_c, self.lineup is not None and not self.lineup.blowing.any()
+        known = seen_c == seen_c
         if known.any():
-            self.filter.correct(seen_c, self.now - self._seen_at[known].max(), not self.settled, still)
+            self.filter.correct(seen_c, self.now - self._seen_at[known].max(), not self.settled)
             self._seen_at[known] = self.now
         if known[0]:
             self.racks.correct(inlet_c - seen_c[0], new_inlets, self._gap_c(), self._unrest())
@@ -145,7 +150,7 @@ class Room:
         for step in steps:
             if step.step_s > 0:
                 self.filter.predict(step.step_s, self._drive(lineup, step.flow), 1.0, self._swing_c)
-            self.filter.correct(step.seen_c, step.step_s, learn_constants=True, still=not lineup.blowing.any())
+            self.filter.correct(step.seen_c, step.step_s, learn_constants=True)
         self._steps.clear()
 
     def _change(self, lineup: Lineup, at: float) -> None:
@@ -162,12 +167,15 @@ class Room:
     def _follow_calm(self, frame: Frame, windows: Windows) -> None:
         assert self.lineup is not None
         calm_for_s = self.now - self.changed_at - SETTLES_IN_S
+        if _SHARES_SETTLE_IN_S < self.now - self.changed_at < 2 * _SHARES_SETTLE_IN_S:
+            self.plant.learn_fan_response(self.lineup.blowing)
         if calm_for_s < 0 or not self.lineup.whole:
             return
         if not self.settled:
             self.filter.settle(self.filter.cold_share(self._drive(self.lineup)))
             self.settled = True
         self._anchor(self.plant.flow[self.lineup.blowing].sum())
+        self.filter.keep_setpoint_in_reach()
         self.calm_spread.learn(frame.inlet_c, windows, calm_for_s)
 
     def _anchor(self, flow: float) -> None:
@@ -194,8 +202,8 @@ class Room:
             plant.volume_doubt,
             self.reference_flow,
             self.demand_flow,
-            lineup.blowing @ flow,
-            lineup.cooling @ flow,
+            (lineup.blowing * flow).sum(axis=-1),
+            (lineup.cooling * flow).sum(axis=-1),
             lineup.cooling @ plant.capacity_kw,
         )
 
@@ -215,7 +223,8 @@ class Room:
 
         if due := [lineup for lineup in lineups if not still_true(self._courses.get(lineup.key))]:
             blowing, cooling = np.array([[(lineup.blowing, lineup.cooling)] for lineup in due]).transpose(2, 0, 1, 3)
-            drive = self._drive(replace(self.lineup, blowing=blowing, cooling=cooling))
+            flows = np.array([[plant.flow_in_response(lineup.blowing, self.reference_flow)] for lineup in due])
+            drive = self._drive(replace(self.lineup, blowing=blowing, cooling=cooling), flows)
             for lineup, inlet_c, *rest in zip(due, *self.filter.forecast(drive, len(due)), strict=True):
                 self._courses[lineup.key] = _Course(self.now, made_from, inlet_c - inlet_c[0], *rest)
 
@@ -226,12 +235,20 @@ class Room:
         """Every rack, if the units are as `lineup` says from now on. Call `prepare` first."""
         assert self.lineup is not None
         k, course, flow = self.constants, self._courses[lineup.key], self.plant.flow
-        as_now = self._courses[self.lineup.key].cold_share
-        shares = self.racks.shares_after(flow * self.lineup.blowing, flow * lineup.blowing, as_now, course.cold_share)
+        as_now = self._courses[self.lineup.key]
+        rise_c = course.rise_c - (1 - self.calm_trust.value) * self.settled * as_now.rise_c
+        shares = self.racks.shares_after(
+            flow * self.lineup.blowing, flow * lineup.blowing, as_now.cold_share, course.cold_share
+        )
         offset_c, offset_variance = self.racks.forecast(shares, course.gap_c)
         variance = self.calm_spread.variance()
         if self.settled and lineup == self.lineup:
-            variance += np.square(0.5 * course.rise_c)
+            variance += np.square(0.5 * rise_c)
         else:
-            variance += offset_variance + course.sd_c**2 + np.square(k.rise_error * course.rise_c)
-        return Forecast(self.filter.mean[row.INLET] + course.rise_c + offset_c, np.sqrt(variance))
+            variance += offset_variance + course.sd_c**2 + np.square(k.rise_error * rise_c)
+        c, sd_c = self.filter.mean[row.INLET] + rise_c + offset_c, np.sqrt(variance)
+        if not 0 < lineup.blowing @ flow < 0.95 * self.reference_flow:
+            return Forecast(c, sd_c, sd_c)
+        # Until readings say otherwise, the fans that are left are taken to have no air to spare. They often have.
+        unread = 1.0 if lineup != self.lineup else math.exp((self.changed_at - self.now) / 30)
+        return Forecast(c, sd_c * (1 + k.skew / 3 * unread), sd_c * (1 - k.skew * unread))

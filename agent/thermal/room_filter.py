@@ -77,14 +77,12 @@ class RoomFilter:
         wander[row.COLD_SHARE] = k.share_wander * stirred
         self.covariance[_DIAGONAL, _DIAGONAL] += wander**2 * (min(step_s, 600.0) / 60)
 
-    def correct(self, seen_c: Floats, since_last_s: float, learn_constants: bool, still: bool) -> None:
+    def correct(self, seen_c: Floats, since_last_s: float, learn_constants: bool) -> None:
         known = seen_c == seen_c
         if not known.any():
             return
         k, rows = self.constants, OBSERVED[known]
-        noise = np.square(
-            [k.reading_noise_c, 2 * k.reading_noise_c, k.still_return_noise_c if still else k.return_noise_c]
-        )[known]
+        noise = np.square([k.reading_noise_c, 2 * k.reading_noise_c, k.return_noise_c])[known]
         noise *= max(1.0, _READINGS_INDEPENDENT_AFTER_S / max(since_last_s, 0.1))
         shared = self.covariance[:, rows]
         expected = shared[rows] + np.diag(noise)
@@ -111,6 +109,10 @@ class RoomFilter:
         self.mean[CONSTANT_ROWS] *= 0.7
         self.covariance[CONSTANT_ROWS] = self.covariance[:, CONSTANT_ROWS] = 0.0
         self.covariance[CONSTANT_ROWS, CONSTANT_ROWS] = 0.8 * np.eye(ROWS - row.AIR_MASS)
+
+    def keep_setpoint_in_reach(self) -> None:
+        """Readings cannot move a setpoint that the units seem too weak to reach, so a settled one stays near."""
+        self.mean[row.SETPOINT] = max(self.mean[row.SETPOINT], self.mean[row.SUPPLY] - self.mean[row.SWING] - 1.0)
 
     def cold_share(self, drive: Drive) -> float:
         return float(Balance(self.constants, drive, self.mean).cold_share)

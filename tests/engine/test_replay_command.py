@@ -101,6 +101,9 @@ def test_a_measured_day_with_a_real_spike_pages_no_one():
 
     assert {alert["state"] for alert in alerts if "state" in alert} == {"ok"}
     assert not any(alert["active"] for alert in alerts)
+    forecasts = [json.loads(line)["payload"] for line in lines if b"/forecast/rack/R01" in line]
+    missed_c = [abs(made["c"][14] - came["now_c"]) for made, came in zip(forecasts, forecasts[15:], strict=False)]
+    assert sum(missed_c) / len(missed_c) < 0.2
 
 
 @needs_shared

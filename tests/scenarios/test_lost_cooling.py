@@ -100,8 +100,7 @@ def test_a_load_beyond_the_plant_is_foreseen():
 
 
 def test_thirty_calm_days_page_no_one():
-    for seed in range(6):
-        story = Story(room=Room(random_room_spec(100 + seed, racks=12)), every_s=240).run(5 * 86400)
+    story = Story(room=Room(random_room_spec(100, racks=12)), every_s=300).run(30 * 86400)
 
-        assert story.crossed_at > story.now
-        assert not story.incidents, seed
+    assert story.crossed_at > story.now
+    assert not story.incidents

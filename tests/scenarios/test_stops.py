@@ -163,3 +163,14 @@ def test_the_ride_through_time_is_known_beforehand():
     assert both.seconds_to_limit < one.seconds_to_limit
     assert story.first("alert/sla", stop).payload.seconds_to_limit == one.seconds_to_limit
     assert stop + one.seconds_to_limit == pytest.approx(story.crossed_at, abs=30)
+
+
+def test_one_stop_teaches_it_that_the_other_fans_speed_up():
+    story = Story(RoomSpec(variable_fans=True, fan_pct=60.0, air_ratio=2.8, containment=0.8), every_s=15).run(600)
+    untaught_c = story.last("forecast/if-stopped/crac1").peak_c
+    story.happen("stop crac1")
+    reached_c = max(hottest_c for _, hottest_c in story.run(900).hottest)
+    story.happen("start crac1")
+    taught_c = story.run(3600, every_s=60).last("forecast/if-stopped/crac1").peak_c
+
+    assert reached_c - 0.5 < taught_c < (reached_c + untaught_c) / 2
