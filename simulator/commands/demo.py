@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import contextlib
+import re
 import signal
 import socket
 import tempfile
@@ -79,7 +80,7 @@ async def _train(folder: Path) -> None:
         _say(f"{name} model: {manifest.method}, served as {manifest.model.precision}")
 
 
-async def _demo(folder: Path, minutes: int | None) -> bool:
+async def _demo(folder: Path, state_dir: Path, minutes: int | None) -> bool:
     began, config, log = time.monotonic(), folder / "site.toml", folder / "daemon.log"
     async with contextlib.AsyncExitStack() as stack:
         port = await stack.enter_async_context(embedded_broker())
@@ -89,7 +90,7 @@ async def _demo(folder: Path, minutes: int | None) -> bool:
         # A job that began in the last minutes would move the crossing out of the time that the demo has.
         room = Room(replace(DEMO, load_steps_per_day=0), start=time.time() // 60 * 60 - PAST_S)
         record(room, folder / "recent.csv", PAST_S)
-        wiring = Wiring(state_dir=folder / "state", models_dir=folder / "models", mqtt_port=port, mqtt_protocol="3.1.1")
+        wiring = Wiring(state_dir=state_dir, models_dir=folder / "models", mqtt_port=port, mqtt_protocol="3.1.1")
         live, heard = LiveRoom(room, wiring), Subscriber()
         await stack.enter_async_context(live.serving())
         page = PageSettings(port=_free_port(PageSettings().port))
@@ -110,7 +111,9 @@ async def _demo(folder: Path, minutes: int | None) -> bool:
         _say(
             f"{aisle}: {forecast['now_c']:.1f} °C now, {in_15_c:.1f} °C in 15 minutes ({' + '.join(forecast['basis'])})"
         )
-        await asyncio.sleep(2.3)
+        for address in re.findall(r"status page at (\S+)", log.read_text(errors="replace"))[-1:]:
+            _say(f"the daemon's own page is at {address}")
+        await asyncio.sleep(2.3)  # so that the stop falls between two polls, as a real one would
 
         minutes = minutes or (2 if time.monotonic() - began + 120 < BUDGET_S else 1)
         _stage(4, f"Stopping {STOPPED_UNIT}, and watching for {60 * minutes} s in real time")
@@ -131,4 +134,4 @@ def main(args: argparse.Namespace) -> int:
         signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's `&` leaves it ignored
     with tempfile.TemporaryDirectory(prefix="rackcast-demo-") as scratch:
-        return 0 if asyncio.run(_demo(args.keep or Path(scratch), args.minutes)) else 1
+        return 0 if asyncio.run(_demo(args.keep or Path(scratch), Path(scratch, "state"), args.minutes)) else 1

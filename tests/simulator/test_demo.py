@@ -7,7 +7,7 @@ import pytest
 
 from rackcast.simulator.demo.story import Outcome
 from tests.support.paths import BIN
-from tests.support.processes import running
+from tests.support.processes import running, wait_for
 
 
 def test_the_demo_warns_ahead_with_both_kinds_of_model():
@@ -20,11 +20,11 @@ def test_the_demo_warns_ahead_with_both_kinds_of_model():
 def test_ctrl_c_leaves_no_process_and_no_file(tmp_path):
     options = {"stdout": subprocess.PIPE, "text": True, "env": os.environ | {"TMPDIR": str(tmp_path)}}
     with running(BIN / "rackcast-sim", "demo", **options) as demo, demo.stdout:
-        assert any("[4/5]" in line for line in demo.stdout)
-        (daemon,) = psutil.Process(demo.pid).children()
+        assert any("[2/5]" in line for line in demo.stdout)
+        (trainer,) = wait_for(psutil.Process(demo.pid).children)
         demo.send_signal(signal.SIGINT)
         assert demo.wait(60) == 130
-    assert not daemon.is_running()
+    assert not trainer.is_running()
     assert not list(tmp_path.glob("rackcast*"))
 
 
