@@ -25,6 +25,7 @@ _SHORTEST_S = 120.0
 _RECOGNISED_WITHIN_S = 600.0
 _CHILLER_SHOWS_WITHIN_S = 180.0
 _FINEST_ROWS_S = 15.0
+_RISEN_AFTER_ONE_ROW = 0.68  # of the rise after two, in simulated rooms logged once a minute
 _LONGEST_GAP_S = 330.0
 
 
@@ -111,8 +112,8 @@ def _with_moment_of_stop(period: Period, shown_at: float) -> tuple[Period, float
         return period, shown_at
     inlet_c = period.frames.inlet_c
     first_c, second_c = mean_of_known(inlet_c[row : row + 2] - inlet_c[row - 1])[:, 0]
-    share = np.clip(first_c / second_c, 0.0, 0.5) ** 0.8 if second_c > 0.3 else 0.0
-    if not (earlier_s := round(min(share / (1 - share), 0.95) * step_s) if share == share else 0) > 2:
+    share = first_c / second_c / _RISEN_AFTER_ONE_ROW if second_c > 0.3 and first_c > 0 else 0.0
+    if (earlier_s := round(min(share, 0.95) * step_s)) <= 2:
         return period, shown_at
     longer = period.excerpt(np.insert(np.arange(len(times)), row, row - 1))
     longer.times[row] = shown_at - earlier_s

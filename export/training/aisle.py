@@ -23,6 +23,7 @@ from .lessons import CannotLearn, Job, band_of, boost, feature, outputs_of, requ
 MINUTES = (5, 15, 30, 60)
 LEAST_MOMENTS = 60
 _MOST_ROWS = 60_000
+_MIRRORED_UP_TO_ROWS = 10_000
 _FOLDS = 4
 _CUT_SHORT = 0.12
 _GATE_MOMENTS = 1000
@@ -31,7 +32,7 @@ _GATE_MOMENTS = 1000
 _FINE = ((1, 1), (2, 2), (4, 2), (6, 3), (9, 3), (12, 4), (16, 6), (22, 10), (1, 30), (30, 30), (60, 60))
 _COARSE = ((1, 2), (3, 5), (8, 12), (20, 40))
 _PAST = {
-    "aisle.max_c": _FINE,
+    "aisle.max_c": (*_FINE, (1, 3), (1, 6), (1, 12), (1, 48), (1, 110)),
     "room.supply_c": _FINE[:9],
     "aisle.mean_c": _COARSE,
     "aisle.power_kw": _COARSE,
@@ -58,7 +59,7 @@ class _Trees:
     _SETTINGS: dict[str, Any] = {"learning_rate": 0.07, "feature_fraction": 0.5, "max_bin": 63}
 
     def __init__(self, rows: Matrix, change: Floats) -> None:
-        large = len(rows) > 15_000
+        large = len(rows) > 20_000
         shape = {"num_leaves": 16 if large else 8, "min_data_in_leaf": 60, **self._SETTINGS}
         self._boosters = [boost(rows, target, 120, objective="l1", **shape) for target in change.T]
         size = np.nanmean(np.abs(self(rows) - change), axis=1)
@@ -88,7 +89,8 @@ class _Network:
         return build_network(work, job.say)
 
 
-LEARNERS: dict[str, Callable[[Matrix, Floats], _Trees | _Network]] = {"trees": _Trees, "onnx": _Network}
+Learn = Callable[[Matrix, Floats], _Trees | _Network]
+LEARNERS: dict[str, Learn] = {"trees": _Trees, "onnx": _Network}
 
 
 def train_aisle(job: Job) -> Draft:
@@ -97,12 +99,13 @@ def train_aisle(job: Job) -> Draft:
     rows, change = Columns(features).scaled(examples.raw), examples.change_c / size_c
     folds, at_15 = time_folds(examples.times, _FOLDS), minutes.index(SCORED_MINUTE)
     asked = job.options.aisle_model
-    held_out = {name: _held_out(LEARNERS[name], rows, change, folds) for name in LEARNERS if asked in (name, "auto")}
+    learners = {name: _with_mirror(learn, features) for name, learn in LEARNERS.items() if asked in (name, "auto")}
+    held_out = {name: _held_out(learn, rows, change, folds) for name, learn in learners.items()}
     shrinks = {name: _shrink(outputs[:, :-1], change) for name, outputs in held_out.items()}
     errors_c = {name: _mean_error(held_out[name][:, :-1] * shrinks[name] - change) * size_c for name in held_out}
     best = min(errors_c, key=lambda name: errors_c[name][at_15] + errors_c[name].mean())
 
-    learner = LEARNERS[best](rows, change)
+    learner = learners[best](rows, change)
     target = Target(measured_from="start", minutes=minutes, scale=size_c * shrinks[best], spread=True)
     samples = examples.raw[gate_rows(examples, _GATE_MOMENTS)]
     built = learner.build(job, features, target, samples)
@@ -159,7 +162,19 @@ def _lesson(job: Job) -> tuple[list[Feature], tuple[int, ...], AisleExamples]:
     return features, minutes, AisleExamples(raw, examples.now_c, examples.later_c[:, horizons], examples.times)
 
 
-def _held_out(learn: Callable[[Matrix, Floats], Any], rows: Matrix, change: Floats, folds: np.ndarray) -> Matrix:
+def _with_mirror(learn: Learn, features: list[Feature]) -> Learn:
+    """A room falls much as it rises, so a short history also teaches its mirror image."""
+    signs = np.array([-1.0 if each.minus_now else 1.0 for each in features])
+
+    def mirrored(rows: Matrix, change: Floats) -> _Trees | _Network:
+        if len(rows) > _MIRRORED_UP_TO_ROWS:
+            return learn(rows, change)
+        return learn(np.vstack([rows, rows * signs]), np.vstack([change, -change]))
+
+    return mirrored
+
+
+def _held_out(learn: Learn, rows: Matrix, change: Floats, folds: np.ndarray) -> Matrix:
     outputs = np.zeros((len(rows), change.shape[1] + 1))
     for fold in np.unique(folds):
         outputs[folds == fold] = learn(rows[folds != fold], change[folds != fold])(rows[folds == fold])

@@ -30,7 +30,7 @@ _MOST_EVENTS = 20
 _TYPICAL_ERROR_C = 0.5
 _VALUES_AS_ONE = 3.0  # an event's errors move together, so they count as only a few observations
 _NUDGE = 0.3  # of a prior's standard deviation
-_ROUNDS = 2
+_ROUNDS, _SLOPES_HOLD_WITHIN = 2, 1.5
 
 
 class PhysicsFit:
@@ -46,7 +46,10 @@ class PhysicsFit:
         for _ in range(_ROUNDS):
             nudged = [self._errors_at(self._at + _NUDGE * unit) for unit in np.eye(len(self._at))]
             self._slopes = np.stack([np.nan_to_num(each - self._errors) / _NUDGE for each in nudged], axis=-1)
+            began_at = self._at
             self._descend()
+            if np.linalg.norm(self._at - began_at) < _SLOPES_HOLD_WITHIN:
+                break
 
     def constants(self, without: Indexes | None = None) -> Constants:
         """The fit, or nearly what it would be without some of the events."""

@@ -86,15 +86,14 @@ def test_a_stop_between_two_rows_of_a_slow_log_is_dated_from_the_rise(stopped_at
 
 
 @pytest.mark.parametrize("granularity", ["unified", "count", "unit", "count-and-unit", "rack"])
-def test_the_published_stop_method_is_served_in_each_granularity(export, demo, tmp_path, monkeypatch, granularity):
+def test_each_granularity_of_the_published_method(export, demo, unseen, tmp_path, monkeypatch, granularity):
     for name, grid in {"_LEAVES": (7,), "_L2": (0.0,), "_TREES": (15,)}.items():
         monkeypatch.setattr(f"rackcast.export.training.published_stop.{name}", grid)
-    monkeypatch.setattr("rackcast.export.stop_events.MAX_EVENTS", 4)
     options = ["--only", "stop", "--stop-model", "published", "--granularity", granularity, "--keep-losers"]
-    export("train", "--config", demo / "site.toml", "--out", tmp_path, *options, demo / "history.csv")
+    export("train", "--config", demo / "site.toml", "--out", tmp_path, *options, unseen)
     features = json.loads((tmp_path / "stop/manifest.json").read_text())["features"]
     assert len(features) == 7 + 1  # and the one that picks the model
-    room = Room(DEMO, [Fault("stop", features[1]["categories"][0].split("+")[0], at_s=120)])
+    room = Room(DEMO, [Fault("stop", "crac1", at_s=120)], start=Room(DEMO).now + 6 * 3600)
     rack = published(room, load_models(room.site, tmp_path), 135)["forecast/rack/A1"][-1]
     assert "trees" in rack.basis and rack.c[4] > rack.now_c + 2
 
