@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import contextlib
-import re
 import signal
 import socket
 import tempfile
@@ -111,8 +110,6 @@ async def _demo(folder: Path, state_dir: Path, minutes: int | None) -> bool:
         _say(
             f"{aisle}: {forecast['now_c']:.1f} °C now, {in_15_c:.1f} °C in 15 minutes ({' + '.join(forecast['basis'])})"
         )
-        for address in re.findall(r"status page at (\S+)", log.read_text(errors="replace"))[-1:]:
-            _say(f"the daemon's own page is at {address}")
         await asyncio.sleep(2.3)  # so that the stop falls between two polls, as a real one would
 
         minutes = minutes or (2 if time.monotonic() - began + 120 < BUDGET_S else 1)
