@@ -30,7 +30,7 @@ class AisleStudy(msgspec.Struct):
 
 
 def study_aisles(site: Site, periods: Sequence[Period], lag_step_minutes: int) -> list[AisleStudy]:
-    signals = (*_CANDIDATES, "aisle.mean_c")
+    signals: list[str] = [*_CANDIDATES, "aisle.mean_c"]
     inputs = AisleInputs(site, [feature(signal) for signal in signals])
     # No pair reaches from one period into the next.
     gap = np.full((LONGEST_LAG_MINUTES, len(signals), len(site.aisles)), np.nan)
@@ -64,4 +64,4 @@ def _pearson(earlier: Floats, later: Floats) -> float:
     """NaN if either never moves."""
     pairs = np.array([earlier, later])[:, np.isfinite(earlier + later)]
     moves = pairs.shape[1] >= _LEAST_PAIRS and np.ptp(pairs, axis=1).min() > 1e-9
-    return float(np.corrcoef(pairs)[0, 1]) if moves else math.nan
+    return float(np.ravel(np.corrcoef(pairs))[1]) if moves else math.nan

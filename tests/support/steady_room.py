@@ -59,7 +59,7 @@ def engine_with(site, *folders):
     """Without the trial in a child process, which takes longer than most of these tests."""
     bundles = [read_bundle(folder) for folder in folders]
     loaded = [Loaded(b.folder.name, b, model_of(site, b.manifest, b.open()), Record()) for b in bundles]
-    return Engine(site, Models(loaded, {}, Ledger(None)))
+    return Engine(site, Models(site, loaded, {}, Ledger(None)))
 
 
 def published(engine, room, minutes, prefix):
