@@ -61,7 +61,7 @@ def _table(path: Path, headings: list[str], body: str, separator: str, first_lin
     source = f"{separator.join(names)}\n{body}".encode()
     cells = pl.read_csv(source, separator=separator, infer_schema=False, truncate_ragged_lines=True)
     cells = cells.select(pl.all().str.strip_chars(' \t\xa0"').replace("", None)).with_row_index("line", first_line)
-    is_note = pl.col("0").str.contains("^[#%]").fill_null(False)
+    is_note = pl.col("0").str.contains(r"^[#%]+(\s|$)").fill_null(False)
     table = TextTable(path, headings, cells.filter(pl.any_horizontal(pl.col(names).is_not_null()) & ~is_note))
     if len(long := table.cells[names[-1]].is_not_null().arg_true()):
         raise InputError(f"{table.place(long[0])}: more cells than headings")
