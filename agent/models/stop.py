@@ -22,7 +22,7 @@ from .stop_trend import TERMS, trend_terms
 class StopSettings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     constants: dict[str, float] = {}  # of the energy balance, as fitted to this room
     trends: dict[str, Annotated[tuple[float, ...], msgspec.Meta(min_length=TERMS, max_length=TERMS)]] = {}  # by event
-    usual_load_kw: float = 0.0
+    usual_conditions: tuple[float, float, float] = (0.0, 0.0, 0.0)
     physics_band_share: float = 0.0  # the fewer events it has seen, the more of the energy balance's doubt it keeps
 
 
@@ -60,7 +60,7 @@ class StopModel(BandedModel):
         if start == "physics":
             c = c + physics.c
             if weights := settings.trends.get(LABELS["event_label"](stop.layout, situation)):
-                c += trend_terms(stop, settings.usual_load_kw) @ weights
+                c += trend_terms(stop, settings.usual_conditions) @ weights
         else:  # such a model takes no notice of what has happened since, so its doubt grows from the stop on
             c = c + (situation.before.inlet_c[:, None] if start == "start" else 0.0)
             since_stop = AHEAD_MINUTES + situation.elapsed_s / 60

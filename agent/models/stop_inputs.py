@@ -67,6 +67,18 @@ class Stop:
     def room_surprise_c(self) -> Floats:
         return _of_room(self.surprise_c)
 
+    @cached_property
+    def above_supply_c(self) -> float:
+        """Before the stop: the mean inlet over the supply."""
+        before = self.situation.before
+        return (mean_of_known(before.inlet_c) - mean_of_known(before.supply_c, self.situation.blowing_before)).item()
+
+    @cached_property
+    def unit_drop_c(self) -> float:
+        """Before the stop: return less supply."""
+        before = self.situation.before
+        return mean_of_known(before.return_c - before.supply_c, self.situation.blowing_before).item()
+
     def share_left(self, units: Flags, weight: Floats) -> Floats:
         """Of the airflow before the stop."""
         flow = weight * self.layout.airflow
@@ -101,6 +113,8 @@ NUMBERS: dict[str, Callable[[Stop], Floats | float]] = {
     "before.rack.inlet_c": lambda s: s.before_c,
     "before.rack.power_kw": lambda s: s.situation.before.power_kw[:, None],
     "before.offset_change_c": lambda s: _against_room(s.before_c),
+    "before.above_supply_change_c": lambda s: s.above_supply_c,
+    "before.unit_drop_change_c": lambda s: s.unit_drop_c,
     "offset_change_c": lambda s: _against_room(s.now_c),
     "seen_change_c": lambda s: s.now_c - s.before_c,
     "room_seen_change_c": lambda s: _of_room(s.now_c - s.before_c),

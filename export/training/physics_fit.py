@@ -7,7 +7,7 @@ import numpy as np
 
 from ...agent.frame import Floats, Indexes
 from ...agent.site import Site
-from ...agent.thermal.constants import Constants
+from ...agent.thermal.constants import TYPICAL, Constants
 from ..stop_events import Event
 
 # How far each constant's logarithm may be expected to stray from the typical.
@@ -24,6 +24,8 @@ _PRIOR_SD = {
     "demand_knee": 0.6,
     "rack_nearness": 0.7,
 }
+# The balance takes the smaller of each pair, so one alone would soon stop having any effect.
+_FOLLOWS = {"full_rack_kj_k": "server_lag_s", "most_demand_over_servers": "demand_over_served"}
 _ASKED_AT_S = (0, 120)
 _MINUTES_FITTED = np.array([1, 2, 3, 4, 5, 7, 10, 14, 19, 24, 30]) - 1
 _MOST_EVENTS = 20
@@ -40,8 +42,7 @@ class PhysicsFit:
         self._site = site
         self._numbers = np.unique(np.linspace(0, len(events) - 1, _MOST_EVENTS).round().astype(np.intp))
         self._events = [events[number].abridged() for number in self._numbers]
-        self._names = [name for name in _PRIOR_SD if hasattr(Constants, name)]
-        self._at = np.zeros(len(self._names))
+        self._at = np.zeros(len(_PRIOR_SD))
         self._errors = self._errors_at(self._at)
         for _ in range(_ROUNDS):
             nudged = [self._errors_at(self._at + _NUDGE * unit) for unit in np.eye(len(self._at))]
@@ -59,10 +60,9 @@ class PhysicsFit:
         return self._constants_at(self._at + self._step(kept) - self._step() if kept.any() else 0 * self._at)
 
     def _constants_at(self, at: Floats) -> Constants:
-        typical = Constants()
-        factors = np.exp(at.clip(-3, 3) * [_PRIOR_SD[name] for name in self._names]).tolist()
-        fitted = {name: getattr(typical, name) * factor for name, factor in zip(self._names, factors, strict=True)}
-        return dataclasses.replace(typical, **fitted)
+        factors = dict(zip(_PRIOR_SD, np.exp(at.clip(-3, 3) * list(_PRIOR_SD.values())).tolist(), strict=True))
+        factors |= {name: factors.get(name, 1.0) * factors[leader] for name, leader in _FOLLOWS.items()}
+        return dataclasses.replace(TYPICAL, **{name: getattr(TYPICAL, name) * x for name, x in factors.items()})
 
     def _errors_at(self, at: Floats) -> Floats:
         """[events, values], weighted; NaN where nothing was measured."""

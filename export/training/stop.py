@@ -1,7 +1,7 @@
 """Our stop model: the energy balance with fitted constants, a smooth trend, and boosted trees on what is left."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import lightgbm
@@ -9,9 +9,10 @@ import msgspec
 import numpy as np
 
 from ...agent.frame import Flags, Floats, Indexes
+from ...agent.models.signals import mean_of_known
 from ...agent.models.stop import StopSettings
 from ...agent.models.stop_inputs import LABELS, Layout, Stop, StopInputs
-from ...agent.models.stop_trend import TERMS, load_kw, trend_terms
+from ...agent.models.stop_trend import TERMS, conditions, trend_terms
 from ...agent.thermal.constants import Constants
 from ...agent.thermal.grid import MINUTES
 from ...artifacts.features import Feature, Matrix
@@ -43,8 +44,9 @@ _FOR_TREES = (
 _FOR_SPREAD = ("ahead_minutes", "elapsed_minutes", "air_left")
 # These only say when the model must hand over.
 _GUARDS = ("since_stop_minutes", "room_physics_change_c", "before.room.power_kw")
+_OPTIONAL_GUARDS = ("before.above_supply_change_c", "before.unit_drop_change_c")
 _MOST_ROWS = 40_000
-_TREND_PENALTY = 0.03
+_TREND_PENALTY = 0.015
 _SCORED_AT_S = (0, 120)
 
 
@@ -84,18 +86,16 @@ def train_stop(job: Job) -> Draft:
         raise CannotLearn("the history has no CRAC stop or chiller trip that lasts two minutes")
     job.say(f"Fitting the energy balance to {len(events)} event{'s' * (len(events) > 1)}.")
     fit = PhysicsFit(site, events)
-    folds = event_folds(events)
-    # Each event is replayed with constants that were fitted without it, as an event to come will be.
-    held_out = [fit.constants(np.flatnonzero(folds == fold) if len(events) > 1 else None) for fold in folds]
-    cases = [event.replay(site, constants) for event, constants in zip(events, held_out, strict=True)]
+    folds, constants = event_folds(events), fit.constants()
+    cases = [event.replay(site, constants) for event in events]
     if not any(np.isfinite(case.truth_c).any() for own in cases for case in own):
         raise CannotLearn("no inlet was measured during its events")
-    features, rows, usual_load_kw = _rows_of(job, cases)
+    features, rows, usual_conditions = _rows_of(job, cases)
 
-    correction_c = _held_out_correction(rows, features, folds[rows.event])
+    correction_c = np.sum([_correction_without(rows, features, folds[rows.event] == f) for f in set(folds)], axis=0)
     trust = float(np.clip(correction_c @ rows.residual_c / (correction_c @ correction_c + 1e-9), 0.01, 1.0))
     misses_c = rows.residual_c - trust * correction_c
-    scores = _validated(job, events, rows, misses_c)
+    scores = _validated(job, events, fit, trust)
     correction = _Correction(rows, features, np.ones(len(misses_c), bool))
     spread, band = _band(rows, features, misses_c, folds[rows.event])
     boosters = [correction.booster, spread]
@@ -103,9 +103,9 @@ def train_stop(job: Job) -> Draft:
     require_equal(built, lambda raw: outputs_of(boosters, raw), rows.raw[:: max(len(misses_c) // 2000, 1)])
     weights = (trust * correction.weights).reshape(-1, TERMS).round(5).tolist()
     settings = StopSettings(
-        constants=dataclasses.asdict(fit.constants()),
+        constants=dataclasses.asdict(constants),
         trends=dict(zip(features[-1].categories, map(tuple, weights), strict=True)),
-        usual_load_kw=usual_load_kw,
+        usual_conditions=usual_conditions,
         physics_band_share=round(1.5 / (len(events) + 0.5), 3),
     )
     manifest = Manifest(
@@ -129,15 +129,15 @@ def _only(signals: Sequence[str], features: Sequence[Feature], raw: Matrix) -> M
     return np.where([each.signal in signals for each in features], raw, 0.0)
 
 
-def _rows_of(job: Job, cases: list[list[Case]]) -> tuple[list[Feature], _Rows, float]:
+def _rows_of(job: Job, cases: list[list[Case]]) -> tuple[list[Feature], _Rows, tuple[float, float, float]]:
     layout, random = Layout(job.site), np.random.default_rng(0)
     stops = [(number, case, Stop(layout, case.situation)) for number, own in enumerate(cases) for case in own]
     kinds = tuple(sorted({LABELS["event_label"](layout, case.situation) for _, case, _ in stops}))
     signals = [s for s in (*_FOR_TREES, *_GUARDS) if s != "rack.position" or np.isnan(layout.x_m).any()]
-    features = [*map(feature, signals), feature("event_label", categories=kinds)]
+    optional = (feature(signal, missing="nan") for signal in _OPTIONAL_GUARDS)
+    features = [*map(feature, signals), *optional, feature("event_label", categories=kinds)]
     inputs = StopInputs(job.site, features)
-    loads_kw = [load for _, _, stop in stops if (load := load_kw(stop)) > 0]
-    usual_load_kw = round(float(np.exp(np.mean(np.log(loads_kw)))), 2) if loads_kw else 0.0
+    usual = np.nan_to_num(mean_of_known(np.transpose([conditions(stop) for _, _, stop in stops]))).ravel().tolist()
 
     # The forecast at the stop matters most, and later ones repeat one another.
     shares = np.array([1.0 if case.after_s == 0 else 0.3 if case.after_s <= 150 else 0.1 for _, case, _ in stops])
@@ -146,7 +146,7 @@ def _rows_of(job: Job, cases: list[list[Case]]) -> tuple[list[Feature], _Rows, f
     for (number, case, stop), share in zip(stops, shares, strict=True):
         residual_c = (case.truth_c - case.situation.physics.c).ravel()
         drawn = np.flatnonzero((residual_c == residual_c) & (random.random(len(residual_c)) < share))
-        terms = trend_terms(stop, usual_load_kw)[drawn % len(MINUTES)]
+        terms = trend_terms(stop, usual)[drawn % len(MINUTES)]
         labels = np.full((2, len(drawn)), [[number], [_moment(cases[number], case)]])
         parts.append((inputs.rows(case.situation)[drawn], terms, residual_c[drawn], *labels))
     rows = _Rows(*map(np.concatenate, zip(*parts, strict=True)))
@@ -154,7 +154,7 @@ def _rows_of(job: Job, cases: list[list[Case]]) -> tuple[list[Feature], _Rows, f
     features = [
         msgspec.structs.replace(f, missing="nan") if gaps else f for f, gaps in zip(features, gappy, strict=True)
     ]
-    return with_ranges(features, rows.raw), rows, usual_load_kw
+    return with_ranges(features, rows.raw), rows, tuple(usual)
 
 
 def _moment(cases: list[Case], case: Case) -> int:
@@ -162,28 +162,38 @@ def _moment(cases: list[Case], case: Case) -> int:
     return next((moment for moment, first in enumerate(firsts) if first is case), -1)
 
 
-def _held_out_correction(rows: _Rows, features: list[Feature], folds: Indexes) -> Floats:
-    """Zero for a kind of event that the other folds lack, as the gateway would hand that over."""
-    correction_c = np.zeros(len(folds))
-    for fold in np.unique(folds):
-        tested = (folds == fold) & np.isin(rows.raw[:, -1], rows.raw[folds != fold, -1])
-        if tested.any():
-            correction_c[tested] = _Correction(rows, features, folds != fold)(rows, tested)
+def _correction_without(rows: _Rows, features: list[Feature], fold: Flags) -> Floats:
+    """For the fold's rows, learned from the rest. Zero for a kind of event that the rest lack, which is handed over."""
+    correction_c = np.zeros(len(fold))
+    if (tested := fold & np.isin(rows.raw[:, -1], rows.raw[~fold, -1])).any():
+        correction_c[tested] = _Correction(rows, features, ~fold)(rows, tested)
     return correction_c
 
 
-def _validated(job: Job, events: Sequence[Event], rows: _Rows, misses_c: Floats) -> dict[str, float]:
+def _tested_afresh(job: Job, events: Sequence[Event], fit: PhysicsFit, trust: float) -> Iterator[Floats]:
+    """For each fold, with constants, trend and trees that have all not seen it: [moment, residual, miss] by row."""
+    folds = event_folds(events)
+    for fold in np.unique(folds):
+        constants = fit.constants(np.flatnonzero(folds == fold) if len(events) > 1 else None)
+        features, rows, _ = _rows_of(job, [event.replay(job.site, constants, _SCORED_AT_S) for event in events])
+        tested = folds[rows.event] == fold
+        misses_c = rows.residual_c - trust * _correction_without(rows, features, tested)
+        yield np.array([rows.moment, rows.residual_c, misses_c])[:, tested]
+
+
+def _validated(job: Job, events: Sequence[Event], fit: PhysicsFit, trust: float) -> dict[str, float]:
+    moments, residual_c, misses_c = np.hstack(list(_tested_afresh(job, events, fit, trust)))
     errors_c: dict[str, list[Floats]] = {"persistence": [], "physics": [], "fitted physics": [], "this model": []}
     for moment, after_s in enumerate(_SCORED_AT_S):
         plain = [case for event in events for case in event.replay(job.site, Constants(), [after_s])]
         errors_c["persistence"].append(np.array([c.truth_c - c.situation.frame.inlet_c[:, None] for c in plain]))
         errors_c["physics"].append(np.array([c.truth_c - c.situation.physics.c for c in plain]))
-        errors_c["fitted physics"].append(rows.residual_c[rows.moment == moment])
-        errors_c["this model"].append(misses_c[rows.moment == moment])
-    rmse_c = {name: [_rms(each) for each in moments] for name, moments in errors_c.items()}
+        errors_c["fitted physics"].append(residual_c[moments == moment])
+        errors_c["this model"].append(misses_c[moments == moment])
+    rmse_c = {name: [_rms(each) for each in both] for name, both in errors_c.items()}
     how = "cross-validated" if len(events) > 1 else "on its one event"
     job.say(table((f"RMSE in °C, {how}", "at the stop", "2 min into it"), [(n, *c) for n, c in rmse_c.items()]))
-    overall_c = {name: _rms(np.array(moments)) for name, moments in rmse_c.items()}
+    overall_c = {name: _rms(np.array(both)) for name, both in rmse_c.items()}
     require_win(job, overall_c["this model"], {name: overall_c[name] for name in ("persistence", "physics")})
     return {"rmse_at_stop_c": rmse_c["this model"][0], "physics_rmse_at_stop_c": rmse_c["physics"][0]}
 
