@@ -110,7 +110,7 @@ def main(args: argparse.Namespace) -> int:
     feed = Feed(_broker(args, site.mqtt if site else MqttSettings()), args.sites)
     halls = Halls(args.sites or ([site.hall.name] if site else []))
     with _display(args, halls) as show:
-        due_at, settling = float("inf"), False
+        due_at, heard_at, settling = float("inf"), 0.0, False
         for news in feed.listen(QUIET_S):
             now = time.monotonic()
             if isinstance(news, Linked):
@@ -124,7 +124,8 @@ def main(args: argparse.Namespace) -> int:
                 _pass_on(args, news.topic, payload)
                 if isinstance(payload, Alert | CracEvent) and not settling:
                     due_at = min(due_at, now + 0.02)
-            if now >= due_at or (news is None and due_at < float("inf")):
+            heard_at = heard_at if news is None else now
+            if now >= due_at or (settling and now - heard_at >= QUIET_S):
                 show()
                 if args.once:
                     break

@@ -25,6 +25,7 @@ from ..report.sources import Said, journalled, logged, replayed, stored_history
 from ..report.story import Incident, incidents_of
 
 USUAL_PERIOD_S = 86400  # of the gateway's own history
+STORED = "the gateway's own history, which has each reading around an incident and minute means otherwise"
 WARM_UP_S = 60 * WINDOW_MINUTES
 
 
@@ -107,9 +108,10 @@ def main(args: argparse.Namespace) -> int:
         incident, span = narrowed(said) if args.incident else (None, span)
 
     # A period that was asked for is reported whole: where the readings fall short of it, that is a gap.
-    within = (history.times >= span[0]) & (history.times <= span[1])
-    times = history.times[within]
-    inlets_c = frames_of(site, history.columns, history.values[within].astype(float)).inlet_c.round(3)
+    rows = np.flatnonzero((history.times >= span[0]) & (history.times <= span[1]))
+    blocks = (history.values[block].astype(float) for block in np.array_split(rows, len(rows) // 5000 + 1))
+    times = history.times[rows]
+    inlets_c = np.vstack([frames_of(site, history.columns, block).inlet_c.round(3) for block in blocks])
     if len(times) < 2 or np.isnan(inlets_c[:, positions]).all():
         raise InputError(f"{history.name}: there are no inlet readings of these racks in that time")
     first_s = span[0] if args.since else min(times[0], incident.began_s if incident else math.inf)
@@ -119,10 +121,11 @@ def main(args: argparse.Namespace) -> int:
     racks = [exposure(site, site.racks[at], times, inlets_c[:, at], span) for at in positions]
     Review(site, span, times, racks, said, incident, Scale(args.fahrenheit), zone).write(
         args.out,
-        readings_from=few([path.name for path in args.files]) or "the gateway's own history",
+        readings_from=few([path.name for path in args.files]) or STORED,
+        is_cleaned=bool(args.files) and mapping.clean,
         messages_from=args.messages.name if args.messages else "the gateway's journal",
         is_replayed=is_replayed,
-        is_undated=is_undated,
+        is_undated=is_undated or any(each.payload.time_uncertain for each in said if span[0] <= each.time_s <= span[1]),
     )
     print(f"{args.out}: {sum(bool(len(rack.excursions)) for rack in racks)} of {len(racks)} racks went over the limit")
     return 0

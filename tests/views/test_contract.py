@@ -9,11 +9,14 @@ from jsonschema import ValidationError
 
 from rackcast.agent.messages import CracEvent, rfc3339
 from rackcast.agent.views.asyncapi import document
+from rackcast.simulator.faults import parse_fault
+from rackcast.simulator.room import Room
 from rackcast.simulator.spec import RoomSpec
 from tests.support.broker import broker_with_subscriber
 from tests.support.contract import PUBLISHED, Contract
 from tests.support.paths import ROOT
 from tests.support.processes import running
+from tests.support.steady_room import SPEC, engine_with, published, steady_room
 from tests.support.story import Story
 
 
@@ -34,6 +37,18 @@ def test_every_message_of_a_full_incident_keeps_the_contract():
     channels = {contract.check(f"rackcast/sim/{topic}", msgspec.json.encode(said)) for _, topic, said in story.said}
     assert channels == {"cracEvent", "slaAlert", "problemAlert", "rackForecast", "aisleForecast", "ifStopped"}
     assert set(story.states("alert/sla")) == {"ok", "predicted", "exceeded", "breached", "unknown"}
+
+
+def test_field_and_advice_keep_the_contract_when_given_and_when_withheld(tmp_path_factory):
+    room, models, contract = Room(SPEC), steady_room(tmp_path_factory) / "models", Contract()
+    room.schedule(parse_fault("600 stop crac1"))
+    messages = published(engine_with(room.site, models / "field", models / "advice"), room, 13, "")
+    found = {
+        (contract.check(f"rackcast/sim/{topic}", msgspec.json.encode(payload)), payload.reason is None)
+        for topic, payload in messages
+        if hasattr(payload, "reason")
+    }
+    assert found == {(channel, is_given) for channel in ("field", "advice") for is_given in (True, False)}
 
 
 def event(state, since_s, age_s=0):

@@ -6,6 +6,7 @@ import pty
 import select
 import socket
 import subprocess
+import sys
 
 from rackcast.agent.views.topics import TOPICS
 from rackcast.export.cli import main as export
@@ -87,3 +88,10 @@ def test_a_stop_seen_through_every_view(tmp_path):
     assert all(words in out.read_text() for words in (warning["incident"], warning["summary"], "as they were issued"))
     assert export([*report, "--messages", str(log)]) == 0
     assert "as issued, from log.jsonl" in out.read_text()
+
+
+def test_views_that_are_off_are_not_imported():
+    check = "import sys, rackcast.agent.daemon.service; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", check], capture_output=True, text=True, check=True).stdout.split()
+    assert "rackcast.agent.daemon.views" in modules
+    assert not {"h11", "rich", "rackcast.agent.page", "rackcast.agent.views.home_assistant"} & set(modules)

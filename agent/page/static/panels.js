@@ -25,7 +25,7 @@ export function showStops(stops) {
     return html("li", { "data-level": level }, name, html("strong", {}, text), html("small", {}, note));
   };
   const units = stops.slice(0, -1);
-  const which = units.length > MOST_STOPS ? ` (the worst ${MOST_STOPS} of ${units.length})` : "";
+  const which = units.length > MOST_STOPS ? ` (worst ${MOST_STOPS})` : "";
   fill($("reserve").firstElementChild, "Time to the limit if a unit stops", html("span", { class: "quiet" }, which));
   fill($("stops"), ...[...units.slice(0, MOST_STOPS), stops.at(-1)].map(tile));
 }
@@ -80,7 +80,7 @@ export function showHealth({ devices, broker, models, time_uncertain }) {
     $("health"),
     broker ? item("alarm", "Broker: warnings are not getting out", broker) : item("ok", "Broker connected"),
     time_uncertain ? item("notice", "Clock not synchronised") : "",
-    ...models.map((model) => item(MODEL_LEVELS[model.state], `Model ${model.name}: ${model.state}`, model.problem ?? score(model))),
+    ...models.map((model) => item(MODEL_LEVELS[model.state], `Model ${model.name}: ${model.state}`, model.problem?.replace(`${model.state}: `, "") ?? score(model))),
     models.length ? "" : item("ok", "Physics only", "no learned model is loaded"),
     item(devices.failing ? "notice" : "ok", `${devices.count - devices.failing} of ${devices.count} devices answer`),
     ...devices.listed.map(({ id, problem }) => item("unknown", id, problem)),
