@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,8 @@ def dispatch(program: str, package: str, commands: Mapping[str, str], argv: Sequ
     words = list(sys.argv[1:] if argv is None else argv)
     # One thread is faster on arrays this small, and a BLAS thread pool costs memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # "°C" must not stop a command in an ASCII locale
     parser = argparse.ArgumentParser(prog=program)
     parser.add_argument("--version", action="store_true", help="print the version and exit")
     subparsers = parser.add_subparsers(dest="command", metavar="COMMAND")

@@ -58,11 +58,11 @@ class IfStoppedForecasts:
         return {scenario: lineup.without(self._stopped[scenario]) for scenario in due}
 
     def refresh(
-        self, now: float, due: dict[int, Lineup], suppose: Callable[[Lineup, Answer | None], Answer]
+        self, now: float, due: dict[int, Lineup], suppose: Callable[[float, Lineup, Answer | None], Answer]
     ) -> Iterator[Message]:
         valid_until = self._stamper.text(self._beat.forecast_expires(now))
         for scenario, lineup in due.items():
-            answer = suppose(lineup, self._ready.get(lineup.key, (None, None))[1])
+            answer = suppose(now, lineup, self._ready.get(lineup.key, (None, None))[1])
             self._sent_at[scenario], self._ready[lineup.key] = now, (now, answer)
             crossing = answer.crossing
             payload = IfStopped(

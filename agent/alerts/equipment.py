@@ -34,8 +34,10 @@ class Equipment:
     def _each(self, units: Flags) -> Iterator[tuple[int, str]]:
         return ((int(unit), self._ids[unit]) for unit in np.flatnonzero(units))
 
-    def planned(self, wall_s: float) -> set[str] | None:
+    def planned(self, wall_s: float | None) -> set[str] | None:
         """The devices under maintenance now. An empty set means all of them."""
+        if wall_s is None:
+            return None
         windows = [
             each for each in self._site.sla.maintenance if each.start.timestamp() <= wall_s < each.end.timestamp()
         ]

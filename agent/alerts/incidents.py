@@ -50,3 +50,8 @@ class Incidents(msgspec.Struct):
                 self.opened += 1
                 self.current = f"{datetime.fromtimestamp(wall_s, UTC):%Y%m%dT%H%M%SZ}-{self.opened}"
             self.members.update(dict.fromkeys(joined, self.current))
+
+    def make_way(self, now: float) -> None:
+        """For new trouble: an old page that still stands, such as for one hot rack, must not swallow its page."""
+        if self.phase == "paging" and now - self.phase_since >= REOPENS_WITHIN_S:
+            self.phase, self.current = "closed", None

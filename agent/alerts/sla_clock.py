@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from ..frame import Flags, Floats
-from ..site import Site
+from ..site.sla import Sla
 from ..windows import Windows
 
 HYSTERESIS_C = 0.5
@@ -18,10 +18,9 @@ def period_number(period: str, wall_s: float) -> int:
 
 
 class SlaClock:
-    def __init__(self, site: Site) -> None:
-        self._sla = site.sla
-        racks = len(site.racks)
-        self.limit_c = np.array([site.limit_c(rack) for rack in site.racks])
+    def __init__(self, sla: Sla, limit_c: Floats) -> None:
+        self._sla, self.limit_c = sla, limit_c
+        racks = len(limit_c)
         self.over_s = np.zeros(racks)  # in this excursion, or in this period
         self.period = 0
         self.exceeded = np.zeros(racks, bool)  # both hold until a measurement clears them

@@ -15,7 +15,9 @@ from .sla_clock import SlaClock
 ALL_CLEAR_S = 90.0  # of fresh readings with no crossing in sight, before a prediction is called off
 STILL_RISING_C = 0.2  # in two minutes
 CONFIRM_S = 40.0  # how long readings get to settle a doubtful forecast before it pages
-TOO_LATE_TO_WAIT_S = 30.0  # for that, or for a spare unit to start
+# A page waits no more once the limit is this near, beyond the next round of readings.
+TOO_NEAR_FOR_READINGS_S = 10.0
+TOO_NEAR_FOR_A_SPARE_S = 30.0
 HOT_AND_UNSEEN_PAGES_S = 1800.0
 
 
@@ -34,8 +36,8 @@ class Circumstances:
 
 
 class SlaWatch:
-    def __init__(self, site: Site) -> None:
-        self.clock = SlaClock(site)
+    def __init__(self, site: Site, limit_c: Floats) -> None:
+        self.clock = SlaClock(site.sla, limit_c)
         self.predicted = False
         self.paged = False
         self.state: SlaState = "unknown"
@@ -54,9 +56,9 @@ class SlaWatch:
             state, summary = "breached" if (breached & at.seen).any() else "exceeded", self._hot_summary(at)
         elif self.predicted and seen_count:
             state, summary = "predicted", self._predicted_summary(crossing)
-            if self._has_time(crossing, at) and at.awaits_handover:
+            if self._can_wait(crossing, at, TOO_NEAR_FOR_A_SPARE_S) and at.awaits_handover:
                 severity, summary = "info", summary + " A spare unit may be about to start."
-            elif self._has_time(crossing, at) and self._is_doubtful(crossing, at):
+            elif self._can_wait(crossing, at, TOO_NEAR_FOR_READINGS_S) and self._is_doubtful(crossing, at):
                 severity, summary = "ticket", summary + " The next readings will confirm it or not."
         elif hot.any() or 2 * seen_count < at.has_probe.sum() or not seen_count:
             state = "unknown"
@@ -87,8 +89,8 @@ class SlaWatch:
             self._clear_since = min(self._clear_since, now)
             self.predicted &= now - self._clear_since < ALL_CLEAR_S
 
-    def _has_time(self, crossing: Crossing, at: Circumstances) -> bool:
-        return not self.paged and (crossing.seconds is None or crossing.seconds > TOO_LATE_TO_WAIT_S + at.interval_s)
+    def _can_wait(self, crossing: Crossing, at: Circumstances, too_near_s: float) -> bool:
+        return not self.paged and (crossing.seconds is None or crossing.seconds > too_near_s + at.interval_s)
 
     def _is_doubtful(self, crossing: Crossing, at: Circumstances) -> bool:
         return crossing.seconds is None or (not crossing.certain and at.changed_s < CONFIRM_S)

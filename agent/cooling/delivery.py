@@ -17,6 +17,7 @@ _COLLAPSED = 0.35
 _CONFIRM_S = 55.0  # by then the output after a setpoint change is coming back, and after a trip it is not
 START_UP_S = 75.0
 _QUIETLY_DEAD_S = 1200.0  # longer than a compressor rests
+_TAKEN_OVER_S = 1800.0
 _TREND_S = 30.0
 
 
@@ -26,6 +27,8 @@ class Delivery:
         self.onset = np.full(units, np.nan)  # when each unit's readings left their range
         self._supply, self._share = Envelope(units), Envelope(units)
         self._running_since = np.full(units, -np.inf)
+        self._was_running = np.zeros(units, bool)
+        self._unit_left_at = -np.inf
         self._peak_supply_c = np.full(units, np.nan)
         self._recent: deque[tuple[float, Floats, Floats]] = deque()  # time, share, supply
         self._fastest = np.zeros(units)
@@ -39,6 +42,9 @@ class Delivery:
 
     def update(self, now: float, frame: Frame, running: Flags, plant: Plant, warming: Warming) -> None:
         self._running_since[~running] = now
+        if (self._was_running & ~running).any():
+            self._unit_left_at = now
+        self._was_running = running
         started = now - self._running_since > START_UP_S
         supply_c = frame.supply_c - self._shift_c(frame.setpoint_c)
         output_kw = np.where(
@@ -67,7 +73,8 @@ class Delivery:
         if self.failed.any():
             self._peak_supply_c = np.where(self.failed, np.fmax(self._peak_supply_c, supply_c), np.nan)
             cooler = ~(supply_c > self._peak_supply_c - 0.5) | (relative > 1.1)
-            self.failed &= running & ~((relative > _WEAK) & cooler)
+            delivers = (relative > _WEAK) | (np.isnan(relative) & (supply_c == supply_c))
+            self.failed &= running & ~(delivers & cooler)
 
     def _shift_c(self, setpoint_c: Floats) -> Floats:
         """The sum of each unit's setpoint changes, which its supply is expected to follow."""
@@ -78,7 +85,9 @@ class Delivery:
     def _is_easing(self, now: float, share: Floats, supply_c: Floats, relative: Floats) -> Flags:
         """After a trip the supply keeps closing on the return. On its way to a new setpoint it slows and stops."""
         then, share_then, supply_then_c = self._recent[0]
-        closing = (supply_c - supply_then_c) / (max(now - then, _TREND_S) * np.maximum(relative, _COLLAPSED))
+        closing = (supply_c - supply_then_c) / (
+            max(now - then, _TREND_S) * np.maximum(np.nan_to_num(relative, nan=1.0), _COLLAPSED)
+        )
         self._fastest = np.fmax(self._fastest, closing)
         return (share > share_then + 0.01 * np.abs(share)) | (closing < 0.6 * self._fastest)
 
@@ -88,7 +97,9 @@ class Delivery:
         departed_s = now - self.onset - _TREND_S
         collapsed = relative < _COLLAPSED
         warm = ~(above_c <= WARM_SUPPLY_C + 0.2 * self._supply.swing)
-        fading = (relative < _WEAK) & (((departed_s >= _CONFIRM_S) & ~easing) | (above_c > _NO_SETPOINT_STEP_C))
+        # With only its supply to go by, a unit that took over another's load looks the same as one that failed.
+        weak = (relative < _WEAK) | (np.isnan(relative) & (above_c > 0) & (now - self._unit_left_at > _TAKEN_OVER_S))
+        fading = weak & (((departed_s >= _CONFIRM_S) & ~easing) | (above_c > _NO_SETPOINT_STEP_C))
         # A room first seen while a compressor rests looks just like one first seen after a trip.
         room_agrees = warming.is_clear(0.15 if warming.watched_s > 180 else 2.5)
         never_cooled = collapsed & (self._share.high < _COLLAPSED * usual)

@@ -13,6 +13,7 @@ TYPICAL_DROP_C = 11.0  # across a unit at its rated capacity
 MOST_DROP_C = 16.0  # across a unit whose capacity is not given
 CALIBRATION_MEMORY_S = 1800.0
 SPIN_UP_S = 30.0
+FAN_RESPONSE_IN_TIME = 0.5  # the rest of it comes after the inlets have peaked
 
 
 def _filled(values: Floats, fallback: float) -> Floats:
@@ -83,7 +84,7 @@ class Plant:
         """Each unit's airflow once the fans have answered a stop as they did last time, but no more than is lost."""
         if not self.fan_response:
             return self.flow
-        speeds = self._settled_speeds + self.fan_response * (1 - self._settled_speeds)
+        speeds = self._settled_speeds + FAN_RESPONSE_IN_TIME * self.fan_response * (1 - self._settled_speeds)
         more = self.flow * np.maximum(speeds / self._speeds - 1, 0) * blowing * (self._settled_speeds > 0)
         return self.flow + more * min(max(settled_flow - blowing @ self.flow, 0.0) / max(more.sum(), 1e-9), 1.0)
 

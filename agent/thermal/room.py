@@ -204,7 +204,7 @@ class Room:
             self.demand_flow,
             (lineup.blowing * flow).sum(axis=-1),
             (lineup.cooling * flow).sum(axis=-1),
-            lineup.cooling @ plant.capacity_kw,
+            (lineup.cooling * plant.capacity_kw).sum(axis=-1),
         )
 
     def prepare(self, lineups: list[Lineup]) -> None:

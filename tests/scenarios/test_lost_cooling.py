@@ -8,7 +8,9 @@ from rackcast.simulator.spec import RoomSpec
 from tests.support.story import ROOMY, Story
 
 
-@pytest.mark.parametrize("without", [(), ("cooling_kw", "setpoint_c"), ("running", "standby"), ("supply_c",)])
+@pytest.mark.parametrize(
+    "without", [(), ("cooling_kw", "setpoint_c"), ("running", "standby"), ("supply_c",), ("return_c", "cooling_kw")]
+)
 @pytest.mark.parametrize("every_s", [5, 15])
 def test_the_chiller_trips_while_fans_and_run_bits_stay_on(without, every_s):
     story = Story(without=without, every_s=every_s).run(600)

@@ -173,4 +173,15 @@ def test_one_stop_teaches_it_that_the_other_fans_speed_up():
     story.happen("start crac1")
     taught_c = story.run(3600, every_s=60).last("forecast/if-stopped/crac1").peak_c
 
-    assert reached_c - 0.5 < taught_c < (reached_c + untaught_c) / 2
+    assert untaught_c > reached_c + 2
+    assert taught_c == pytest.approx(reached_c, abs=1)
+
+
+def test_a_stop_pages_though_one_rack_has_been_paging_for_an_hour():
+    story = Story(every_s=30).run(300)
+    story.happen("jump A3 12")
+    assert len(story.run(3600).pages) == 1
+
+    stop = story.happen("stop all")
+    assert story.run(300).first("alert/sla", stop).payload.incident != story.first("alert/sla", 600).payload.incident
+    assert len(story.pages) == 2
