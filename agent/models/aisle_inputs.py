@@ -17,7 +17,6 @@ AISLE_SIGNALS = (
     "aisle.std_c",
     "aisle.power_kw",
     "aisle.step_change_c",
-    "aisle.known",
     "aisle",
 )
 
@@ -64,7 +63,6 @@ class AisleInputs:
         self._ago = np.array([feature.minutes_ago for feature in features])
         self._span = np.array([feature.mean_of_minutes for feature in features])
         self._minus_now = np.array([feature.minus_now for feature in features])[:, None]
-        self._is_presence = np.array([feature.signal == "aisle.known" for feature in features])[:, None]
 
     def _maker(self, site: Site, feature: Feature) -> Callable[[Source], Floats]:
         aisles = self.aisles
@@ -75,7 +73,6 @@ class AisleInputs:
             "aisle.std_c": lambda source: aisles.deviation(source("inlet_c")),
             "aisle.power_kw": lambda source: aisles.total(source("power_kw")),
             "aisle.step_change_c": lambda source: _steps(aisles.hottest(source("inlet_c"))),
-            "aisle.known": lambda source: aisles.hottest(source("inlet_c")),
             "aisle": lambda _: codes,
         }
         if maker := makers.get(feature.signal) or site_signal(site, feature.signal):
@@ -106,7 +103,7 @@ class AisleInputs:
         takes_now = (self._ago == 0)[:, None] & (now == now)
         count += takes_now
         mean = (total + np.where(takes_now, now, 0.0)) / np.where(count, count, np.nan)
-        values = np.where(self._is_presence, count / self._span[:, None], np.where(self._minus_now, mean - now, mean))
+        values = np.where(self._minus_now, mean - now, mean)
         return values.transpose(0, 2, 1).reshape(-1, len(self._series))
 
     def live(self, frame: Frame, windows: Windows) -> Floats:

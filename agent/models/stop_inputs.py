@@ -56,16 +56,13 @@ class Stop:
         return _of_room(self.physics_change_c)
 
     @cached_property
-    def surprise_c(self) -> Floats:
-        return self.now_c - self.situation.physics_at_change_c[:, None]
-
-    @cached_property
     def lost(self) -> Flags:
         return self.situation.blowing_before & ~self.situation.cooling
 
     @cached_property
     def room_surprise_c(self) -> Floats:
-        return _of_room(self.surprise_c)
+        """How much warmer it is than the energy balance said at the change."""
+        return _of_room(self.now_c - self.situation.physics_at_change_c[:, None])
 
     @cached_property
     def above_supply_c(self) -> float:
@@ -115,16 +112,10 @@ NUMBERS: dict[str, Callable[[Stop], Floats | float]] = {
     "before.offset_change_c": lambda s: _against_room(s.before_c),
     "before.above_supply_change_c": lambda s: s.above_supply_c,
     "before.unit_drop_change_c": lambda s: s.unit_drop_c,
-    "offset_change_c": lambda s: _against_room(s.now_c),
-    "seen_change_c": lambda s: s.now_c - s.before_c,
-    "room_seen_change_c": lambda s: _of_room(s.now_c - s.before_c),
-    "surprise_change_c": lambda s: s.surprise_c,
-    "room_surprise_change_c": lambda s: s.room_surprise_c,
     "physics_c": lambda s: s.situation.physics.c,
     "physics_change_c": lambda s: s.physics_change_c,
     "room_physics_change_c": lambda s: s.room_physics_change_c,
     "physics_offset_change_c": lambda s: _against_room(s.situation.physics.c),
-    "physics_band_change_c": lambda s: s.situation.physics.high_c - s.situation.physics.c,
 }
 
 

@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import logging
 import pickle
 import warnings
 from collections.abc import Callable
@@ -163,6 +164,7 @@ def _onnx(path: Path) -> Graph:
 def _exported_program(path: Path) -> Graph:
     torch = importlib.import_module("torch")
     program = torch.export.load(path)
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists every optional package that is absent
     with warnings.catch_warnings(action="ignore"):
         graph = torch.onnx.export(program, dynamo=True, verbose=False).model_proto
     module, example = program.module(), program.example_inputs[0][0]
