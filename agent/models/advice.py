@@ -23,6 +23,7 @@ MOST_ABOVE_NOW_C = 2.0  # so that the probes confirm each stretch before the nex
 CALM_FOR_S = 120.0
 _WINDOW_MINUTES, _REMEMBERED_MINUTES = 10, 300
 _LONGEST_STEP_S = 900.0
+_SUPPLY_NOISE_C = 0.2
 _COP, _SAVED_PER_KELVIN = 4.0, 0.025
 ASSUMPTION = f"the plant has a COP of {_COP:g}, and draws {_SAVED_PER_KELVIN:.1%} less for each °C of warmer supply"
 
@@ -136,6 +137,12 @@ class AdviceModel(SupplyModel):
         rise_c = np.clip(step_c - now_c, 0.0, MOST_ABOVE_NOW_C)
         share = np.clip(((target_c - response.inlet_c) / (response.influence @ rise_c + 1e-9)).min(), 0.0, 1.0)
         step_c = np.clip(np.minimum(step_c, now_c + share * rise_c), *self.settings.supply_range_c)
+        # The clamp itself must not be what warms the room.
+        lift_c = np.maximum(self.settings.supply_range_c[0] - now_c - _SUPPLY_NOISE_C, 0.0)
+        if lift_c.max() > MOST_ABOVE_NOW_C or (
+            lift_c.any() and (response.at(np.maximum(step_c, now_c)) > target_c).any()
+        ):
+            raise Withheld("a supply is below the range of the advice, and cannot safely be raised into it")
         self._last = (now, step_c)
         return np.maximum(_tenth_below(step_c), self.settings.supply_range_c[0])
 

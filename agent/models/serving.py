@@ -89,7 +89,7 @@ class Models(Learned):
         self._aisles = [each for each in self._all if isinstance(each.model, AisleModel)]
         self._steady: dict[type, list[_Contender]] = {}
         for each in self._all:
-            if isinstance(each.model, SteadyModel):
+            if isinstance(each.model, SteadyModel) and not each.in_shadow:
                 self._steady.setdefault(type(each.model), []).append(each)
         self._unscored_stop: tuple[StopSituation, dict[_Contender, Refinement | None]] | None = None
         self._unscored_aisles: tuple[Windows, dict[_Contender, AisleRefinement | None]] | None = None
