@@ -124,7 +124,7 @@ class Service:
             overflow = self._checkpoints.publisher.outbox.overflowed
             self.problems.report("outbox", "full, so its oldest events and alerts are dropped" if overflow else None)
             if stalled := self._stalled():
-                raise RuntimeError(f"{stalled} has stalled")
+                raise RuntimeError(stalled)
             if systemd.watchdog_s():
                 systemd.notify(WATCHDOG=1)
             if status != (status := self._status_line()):
@@ -136,14 +136,14 @@ class Service:
             synchronised = self._clock.synchronised
             await asyncio.sleep(min(1.0, (systemd.watchdog_s() or 4.0) / 4))
 
-    def _stalled(self) -> str | None:
+    def _stalled(self) -> str:
         now, driver = self._clock.now(), self.driver
         waits_s = {
             "polling": now - driver.polled_at - 2 * driver.site.poll.analog_s,
             "the engine": now - driver.stepped_at,
             "publishing": time.monotonic() - self._link.progress_at - LONGEST_ATTEMPT_S,
         }
-        return next((name for name, wait_s in waits_s.items() if wait_s > STALL_S), None)
+        return "; ".join(f"{name} has stalled" for name, wait_s in waits_s.items() if wait_s > STALL_S)
 
     async def _reload_on_request(self) -> None:
         self._use(await self._load_models(self.driver.site))

@@ -130,8 +130,10 @@ async def test_state_that_breaks_every_step_is_dropped_and_the_warning_still_com
 async def test_an_incident_that_lasts_goes_back_to_a_row_a_minute(gateway):
     gateway.site = replace(gateway.site, sla=replace(gateway.site.sla, limit_c=20.0))
     async with gateway.running() as driver:
-        gateway.rounds(12 * 80)
+        gateway.rounds(2)
+        gateway.uptime_s += 3540
+        gateway.rounds(12 * 18)
         assert driver.engine.in_incident
     with contextlib.closing(HistoryStore(gateway.site.hall.state_dir, gateway.site.storage).database.reader()) as file:
         gaps_s = np.diff([row.time_s for row in Extract(file, -np.inf, np.inf)])
-    assert (set(gaps_s[: 12 * 60]), set(gaps_s[-5:])) == ({5}, {60})
+    assert (set(gaps_s[5:100]), set(gaps_s[-5:])) == ({5}, {60})

@@ -54,10 +54,10 @@ def test_an_outage_with_a_restart_inside_it_loses_nothing_and_pages_nobody(hall)
     heard = hall.subscriber
     with Daemon(hall.config) as daemon:
         heard.wait("alert/sla", state="ok")
-        wait_for(lambda: hall.outbox_size() == 0)
+        wait_for(lambda: len(heard.on("telemetry/A1-a")) >= 2)
         hall.broker.stop()
         daemon.wait_log("WARNING broker:")
-        start = len(heard.heard)
+        start, last_seq = len(heard.heard), max(each.payload["seq"] for each in heard.heard)
         hall.room.fault("jump A1 15")
         daemon.wait_log("alert/sla: page")
         hall.room.fault("mend A1")
@@ -76,7 +76,8 @@ def test_an_outage_with_a_restart_inside_it_loses_nothing_and_pages_nobody(hall)
         assert daemon.log.count("broker: working again") == 1
 
     def states(topic):
-        return [state for state, _ in groupby(each.payload["state"] for each in heard.on(topic, start))]
+        new = [each.payload for each in heard.on(topic, start) if each.payload["seq"] > last_seq]
+        return [state for state, _ in groupby(payload["state"] for payload in new)]
 
     assert states("replayed/alert/sla") == ["breached", "ok"]
     assert states("replayed/event/crac/crac2") == ["unknown", "running"]

@@ -39,7 +39,7 @@ def manager():
 
 def sabotaged(code):
     """The program, after `code` has broken a part of it."""
-    prelude = "import asyncio, sys; from rackcast.agent import cli; from rackcast.agent.daemon import service"
+    prelude = "import asyncio, sys; from rackcast.agent import cli; from rackcast.agent.daemon import driver, service"
     return sys.executable, "-c", f"{prelude}\n{code}\nsys.exit(cli.main())"
 
 
@@ -72,7 +72,7 @@ def test_the_notify_protocol_with_no_broker(hall, manager):
 )
 def test_a_part_that_stalls_or_dies_ends_the_process(hall, code, cause):
     stall_s = 30 if cause == "TypeError" else 1.5
-    with Daemon(hall.config, sabotaged(f"service.STALL_S = {stall_s}; {code}")) as daemon:
+    with Daemon(hall.config, sabotaged(f"service.STALL_S, driver.LONGEST_STEP_S = {stall_s}, 0.2; {code}")) as daemon:
         assert daemon.process.wait(30) == 1
         assert cause in daemon.log
 
