@@ -25,6 +25,7 @@ SETTLES_IN_S = 1800.0
 REWIND_S = 240.0
 RESTART_AFTER_GAP_S = 5400.0
 _SHARES_SETTLE_IN_S = 180.0
+_READINGS_TRAIL_S = 12.0  # fans coast and PDUs cache, so this soon a calm reading proves nothing
 _REUSED_FOR_S = 600.0
 
 
@@ -104,7 +105,8 @@ class Room:
         if lineup != self.lineup:  # the units' readings may be from either side of the change
             step.seen_c[1:] = np.nan
         expected_c = self.filter.mean[row.INLET] - step.mean[row.INLET]
-        self._correct(step.seen_c, fresh.inlet_c, new_inlets)
+        if now - self.changed_at > _READINGS_TRAIL_S or step.seen_c[0] > self.filter.mean[row.INLET]:
+            self._correct(step.seen_c, fresh.inlet_c, new_inlets)
         if self.settled and new_inlets.any():
             self.calm_trust.learn(step_s, expected_c, self.filter.mean[row.INLET] - step.mean[row.INLET])
         self._steps.append(step)

@@ -185,3 +185,11 @@ def test_a_stop_pages_though_one_rack_has_been_paging_for_an_hour():
     stop = story.happen("stop all")
     assert story.run(300).first("alert/sla", stop).payload.incident != story.first("alert/sla", 600).payload.incident
     assert len(story.pages) == 2
+
+
+def test_the_first_calm_readings_after_a_stop_do_not_push_the_countdown_back():
+    story = Story(every_s=1).run(30)
+    stop = story.happen("stop crac1")
+    foreseen = [said.at + said.payload.seconds_to_limit for said in story.run(12).on("alert/sla", stop)]
+
+    assert max(foreseen) <= foreseen[0] + 2
