@@ -83,8 +83,8 @@ class SlaWatch:
             self.predicted, self._clear_since = True, math.inf
         elif crossing.possible or not at.seen.any() or (self.paged and at.trend_c > STILL_RISING_C):
             self._clear_since = math.inf
-        elif not self.paged and self.state == "predicted":  # the spare started in time, or the readings said no
-            self.predicted = False
+        elif self.state in ("exceeded", "breached") or (self.state == "predicted" and not self.paged):
+            self.predicted = False  # the clock holds the alert now, or nobody was paged and so none need wait
         elif at.fresh:
             self._clear_since = min(self._clear_since, now)
             self.predicted &= now - self._clear_since < ALL_CLEAR_S

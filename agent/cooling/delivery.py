@@ -29,6 +29,7 @@ class Delivery:
         self._running_since = np.full(units, -np.inf)
         self._was_running = np.zeros(units, bool)
         self._unit_left_at = -np.inf
+        self._did_harm = False
         self._peak_supply_c = np.full(units, np.nan)
         self._recent: deque[tuple[float, Floats, Floats]] = deque()  # time, share, supply
         self._fastest = np.zeros(units)
@@ -74,7 +75,12 @@ class Delivery:
             self._peak_supply_c = np.where(self.failed, np.fmax(self._peak_supply_c, supply_c), np.nan)
             cooler = ~(supply_c > self._peak_supply_c - 0.5) | (relative > 1.1)
             delivers = (relative > _WEAK) | (np.isnan(relative) & (supply_c == supply_c))
-            self.failed &= running & ~(delivers & cooler)
+            recovered = self.failed & delivers & cooler
+            self._did_harm |= warming.is_halfway
+            if not self._did_harm:  # it may be a compressor that has begun to cycle, so the same again is normal
+                self._supply.widen(np.where(recovered, self._peak_supply_c, np.nan))
+            self.failed &= running & ~recovered
+            self._did_harm &= bool(self.failed.any())
 
     def _shift_c(self, setpoint_c: Floats) -> Floats:
         """The sum of each unit's setpoint changes, which its supply is expected to follow."""
@@ -101,7 +107,7 @@ class Delivery:
         weak = (relative < _WEAK) | (np.isnan(relative) & (above_c > 0) & (now - self._unit_left_at > _TAKEN_OVER_S))
         fading = weak & (((departed_s >= _CONFIRM_S) & ~easing) | (above_c > _NO_SETPOINT_STEP_C))
         # A room first seen while a compressor rests looks just like one first seen after a trip.
-        room_agrees = warming.is_clear(0.15 if warming.watched_s > 180 else 2.5)
+        room_agrees = np.where(self.onset - self._supply.began_at > 180, warming.is_clear(0.15), warming.is_clear(2.5))
         never_cooled = collapsed & (self._share.high < _COLLAPSED * usual)
         return (room_agrees & ((warm & (fading | collapsed)) | never_cooled)) | (
             collapsed & (departed_s > _QUIETLY_DEAD_S) & (warm | never_cooled)

@@ -32,6 +32,11 @@ class Envelope:
             np.fmax(self._highs[slot], values, out=self._highs[slot])
             np.fmin(self._lows[slot], values, out=self._lows[slot])
 
+    def widen(self, high: Floats) -> None:
+        slot = max(self._minutes - _TOO_RECENT_MINUTES, 1) % REMEMBERED_MINUTES
+        self._highs[slot] = np.fmax(self._highs[slot], high)
+        self.high = np.fmax(self.high, high)
+
     def _measure(self, values: Floats) -> None:
         newest = max(self._minutes - _TOO_RECENT_MINUTES, min(self._minutes, 2) if self._minutes > 3 else 1)
         slots = np.arange(max(self._minutes - REMEMBERED_MINUTES + 1, 1), newest + 1) % REMEMBERED_MINUTES

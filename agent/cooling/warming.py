@@ -33,7 +33,7 @@ class Warming:
         self.swing_c = 0.0
         self.trend_c = 0.0  # the mean rise over the last two minutes
         self.began_at = math.nan  # when the excess began
-        self.watched_s = 0.0
+        self._watched_s = 0.0
         self._creeps = False
 
     def update(self, now: float, inlet_c: Floats, is_normal: bool) -> None:
@@ -41,7 +41,7 @@ class Warming:
         envelope = self._envelope
         if is_normal or math.isnan(envelope.began_at):
             envelope.add(now, inlet_c)
-        self.watched_s = now - envelope.began_at
+        self._watched_s = now - envelope.began_at
         excess_c = np.sort(inlet_c - envelope.high)
         known = int((excess_c == excess_c).sum())
         # At least two racks must share a rise.
@@ -61,12 +61,16 @@ class Warming:
             self._level_from = inlet_c
             self._creeps = self.excess_c > 0.05 and any(map(self._creeps_over, _CREEP_SPANS_S))
 
+    @property
+    def is_halfway(self) -> bool:
+        """The rise has gone half the way to the limit: too far to wait for more proof."""
+        return self.excess_c > max(self._headroom_c / 2, _MORE_THAN_A_SETPOINT_STEP_C)
+
     def is_clear(self, least_c: float) -> bool:
         """The rise is more than `least_c`, and more than a cycling compressor would explain."""
-        cycle_unseen = self.watched_s < _SEEN_A_CYCLE_S and self.swing_c > 0.5
+        cycle_unseen = self._watched_s < _SEEN_A_CYCLE_S and self.swing_c > 0.5
         needed_c = least_c + (min(2 * self.swing_c, 3.0) if cycle_unseen else 0.2 * self.swing_c)
-        # There is no waiting for more proof than half the way to the limit.
-        return self.excess_c > min(needed_c, max(self._headroom_c / 2, _MORE_THAN_A_SETPOINT_STEP_C))
+        return self.excess_c > needed_c or self.is_halfway
 
     def _creeps_over(self, span_s: float) -> bool:
         """A step dies away; a creep goes on at the same pace."""

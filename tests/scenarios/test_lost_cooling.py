@@ -57,6 +57,16 @@ def test_a_single_compressor_that_rests_for_minutes_stays_quiet_until_it_stays_o
     assert story.first("alert/sla", severity="page").at < story.crossed_at < story.now
 
 
+def test_a_compressor_that_begins_to_cycle_is_taken_for_a_trip_only_once():
+    story = Story(RoomSpec(supply_c=15.0), every_s=15).run(1800)
+    for _ in range(8):
+        story.happen("chiller-trip all")
+        story.run(120).happen("chiller-reset all")
+        story.run(480)
+
+    assert story.states("event/crac/crac1") == ["running", "not_cooling", "running"]
+
+
 def test_a_power_cut_silences_the_cracs_and_not_the_pdus():
     story = Story(ROOMY).run(600)
     calm_c = story.hottest[-1][1]
