@@ -8,7 +8,7 @@ from pathlib import Path
 from .bundle import Bundle, read_bundle
 from .errors import BundleError
 
-TIME_LIMIT_S = 10.0
+TIME_LIMIT_S = 30.0  # a small board that is busy starting up needs over ten seconds
 _PASSED = "passed "
 _REFUSED = "refused "
 _tried: set[str] = set()  # so that a reload spends no process on a bundle that has not changed

@@ -38,6 +38,7 @@ class Event:
     start: float
     end: float
     is_stop: bool  # a fan stopped; otherwise units only ceased to cool
+    fans_left: int
     label: str  # the same for like events
 
     def replay(self, site: Site, constants: Constants, asked_at_s: Sequence[float] = ASKED_AT_S) -> list["Case"]:
@@ -154,4 +155,12 @@ def _recognised(site: Site, period: Period, suspected_at: float) -> Event | None
         return None
     is_stop = bool((situation.blowing_before & ~situation.blowing).any())
     label = f"{situation.blowing.sum()} {situation.cooling.sum()} {situation.cooling} {situation.blowing_before}"
-    return Event(period, rows[rows <= last], float(times[first]), float(times[last]), is_stop, label)
+    return Event(
+        period,
+        rows[rows <= last],
+        float(times[first]),
+        float(times[last]),
+        is_stop,
+        int(situation.blowing.sum()),
+        label,
+    )

@@ -47,6 +47,7 @@ _GUARDS = ("since_stop_minutes", "room_physics_change_c", "before.room.power_kw"
 _OPTIONAL_GUARDS = ("before.above_supply_change_c", "before.unit_drop_change_c")
 _MOST_ROWS = 40_000
 _TREND_PENALTY = 0.015
+_MOST_SURPRISE = 0.4  # a logarithm
 _SCORED_AT_S = (0, 120)
 
 
@@ -150,11 +151,11 @@ def _rows_of(job: Job, cases: list[list[Case]]) -> tuple[list[Feature], _Rows, t
         labels = np.full((2, len(drawn)), [[number], [_moment(cases[number], case)]])
         parts.append((inputs.rows(case.situation)[drawn], terms, residual_c[drawn], *labels))
     rows = _Rows(*map(np.concatenate, zip(*parts, strict=True)))
-    gappy = np.isnan(rows.raw).any(axis=0)
+    gappy = [np.isnan(column).any() for column in rows.raw.T]
     features = [
         msgspec.structs.replace(f, missing="nan") if gaps else f for f, gaps in zip(features, gappy, strict=True)
     ]
-    return with_ranges(features, rows.raw), rows, tuple(usual)
+    return with_ranges(features, rows.raw), rows, (usual[0], usual[1], usual[2])
 
 
 def _moment(cases: list[Case], case: Case) -> int:
@@ -178,7 +179,7 @@ def _tested_afresh(job: Job, events: Sequence[Event], fit: PhysicsFit, trust: fl
         features, rows, _ = _rows_of(job, [event.replay(job.site, constants, _SCORED_AT_S) for event in events])
         tested = folds[rows.event] == fold
         misses_c = rows.residual_c - trust * _correction_without(rows, features, tested)
-        yield np.array([rows.moment, rows.residual_c, misses_c])[:, tested]
+        yield np.array([rows.moment, rows.residual_c, misses_c], float)[:, tested]
 
 
 def _validated(job: Job, events: Sequence[Event], fit: PhysicsFit, trust: float) -> dict[str, float]:
@@ -223,7 +224,9 @@ def _band(rows: _Rows, features: list[Feature], misses_c: Floats, folds: Indexes
     spread = learn(np.ones(len(folds), bool))
     expected = outputs_of([spread], raw)[:, 0]
     for fold in np.unique(folds) if np.ptp(folds) else ():
-        expected[folds == fold] = outputs_of([learn(folds != fold)], raw[folds == fold])[:, 0]
+        # The shipped trees have seen this fold's errors, so a fold unlike the rest must not widen the band twice.
+        rest = outputs_of([learn(folds != fold)], raw[folds == fold])[:, 0]
+        expected[folds == fold] = np.maximum(rest, expected[folds == fold] - _MOST_SURPRISE)
     # A few events say little about the next, and less still about which side it will fall on.
     factor = np.quantile(np.abs(misses_c) / np.exp(expected), COVERAGE) * (1 + 1 / len(np.unique(rows.event)))
     widths = (round(float(factor), 4),) * len(MINUTES)

@@ -38,6 +38,10 @@ class Output:
     start: float = 0.0
     divisor: float = 1.0
 
+    @property
+    def summands(self) -> list[Tree]:
+        return [[self.start], *self.trees]
+
 
 @dataclass(frozen=True)
 class Forest:

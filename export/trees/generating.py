@@ -69,7 +69,7 @@ def _as_treelite(forest: Forest) -> treelite.Model:
 
     It is always float64, as tl2cgen writes float32 thresholds with a digit too few. Only the sums are narrowed.
     """
-    trees = [(n, tree) for n, output in enumerate(forest.outputs) for tree in ([output.start], *output.trees)]
+    trees = [(n, tree) for n, output in enumerate(forest.outputs) for tree in output.summands]
     outputs = len(forest.outputs)
     builder = ModelBuilder(
         threshold_type="float64",

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from rackcast.agent.models import load_models
+from rackcast.agent.thermal.constants import TYPICAL
 from rackcast.export import cli
 from rackcast.export.periods import periods_of
 from rackcast.export.stop_events import find_events
@@ -57,6 +58,12 @@ def test_the_default_models_beat_their_baselines_on_stops_that_they_have_not_see
     )
     aisle = scored["aisle", "15 min ahead"]
     assert aisle["mae_c"] < scored["persistence", "15 min ahead"]["mae_c"] and 0.8 < aisle["band_coverage"] < 0.98
+
+
+def test_stops_of_single_units_leave_the_thermal_masses_alone(export, demo, unseen, tmp_path):
+    export("train", "--config", demo / "site.toml", "--out", tmp_path, "--only", "stop", "--keep-losers", unseen)
+    fitted = json.loads((tmp_path / "stop/manifest.json").read_text())["settings"]["constants"]
+    assert fitted["air_mass"] == TYPICAL.air_mass and fitted["demand_over_served"] != TYPICAL.demand_over_served
 
 
 def test_the_network_ships_as_int8(demo):
