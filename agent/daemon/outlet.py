@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 from collections.abc import Callable
 from datetime import datetime
 from functools import lru_cache
@@ -10,7 +11,7 @@ import msgspec
 
 from ...adapters.mqtt.publisher import Publisher
 from ..clock import Clock
-from ..messages import Alert, CracEvent, Expiring, Message
+from ..messages import Alert, CracEvent, Expiring, Message, SlaAlert
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,8 @@ class Outlet:
         topic = publisher.prefix + message.topic
         if isinstance(payload, Alert | CracEvent):
             publisher.state(topic, encode(payload), payload.seq if message.changed else None)
+            if isinstance(payload, SlaAlert) and payload.active:
+                os.sched_yield()  # a broker on this gateway may be waiting for this core, and the forecasts come next
             if message.topic != "alert/agent":  # each of its problems is logged where it arises
                 asyncio.get_running_loop().call_soon(self._log, message.topic, payload)  # after the whole step
         elif isinstance(payload, Expiring):
