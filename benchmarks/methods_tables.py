@@ -95,6 +95,7 @@ def table_of(contest: Contest) -> str:
     if contest.task == "aisle":
         guarded = {each.model: each.mae_c for each in score(served) if each.when.startswith("15 ")}
         scores = [each | {"guarded_mae_c": guarded[each["model"]]} for each in scores if each["when"].startswith("15 ")]
+        scores.sort(key=lambda each: each["model"] == OURS)
     rows = [["Method", *columns.values(), "kB", "ms", "Epochs"], ["---"] * (len(columns) + 4)]
     costs = {method: _costs(contest, method, site, model) for method, model in served.items()}
     for each in scores:
