@@ -14,7 +14,7 @@ from .field_lesson import FieldLesson, field_lesson
 from .lessons import cells_of, condition_features, least_squares, mean_supply_c, split, usual_rise
 from .surrogate import RISE, Surrogate, build_surrogates
 
-_TILE_M, _MOST_TILES_ALONG = 3.0, 10
+_TILE_M, _MOST_TILES_ALONG = 3.0, 7  # each tile costs the gateway memory
 _MOST_MODES, _LEAST_MODES, _MODE_BYTES = 40, 8, 7_000_000
 _MOST_CASES = 600
 

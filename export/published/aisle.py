@@ -27,7 +27,7 @@ AISLE_METHODS = {
 SIGNALS = ("room.power_kw", "aisle.max_c", "aisle.std_c", "room.running", "room.fan_pct", "room.supply_c")
 STEP_MINUTES, STEPS = 15, 8
 # The paper's training and validation sets together. A shorter history fills them by sliding a minute at a time.
-_MOST_ROWS, _VALIDATION_SHARE = 4704, 0.125
+_ROWS_AN_AISLE, _MOST_ROWS, _VALIDATION_SHARE = 4704, 20_000, 0.125
 _LEAST_MOMENTS = 40
 _GATE_MOMENTS = 100
 
@@ -77,7 +77,8 @@ def _lesson(job: Job) -> tuple[list[Feature], AisleExamples]:
     if not job.site.aisles:
         raise CannotLearn("no rack in the site file has an `aisle`")
     features = [feature(signal, minutes_ago=STEP_MINUTES * ago) for ago in range(STEPS)[::-1] for signal in SIGNALS]
-    examples = aisle_examples(job.site, job.periods, features, (STEP_MINUTES,), _MOST_ROWS)
+    most_rows = min(_ROWS_AN_AISLE * len(job.site.aisles), _MOST_ROWS)
+    examples = aisle_examples(job.site, job.periods, features, (STEP_MINUTES,), most_rows)
     known = np.isfinite(examples.raw[:, -len(SIGNALS) :]).sum(axis=0)
     kept = np.tile(known > 0.8 * known.max(), STEPS)
     examples = AisleExamples(examples.raw[:, kept], examples.now_c, examples.later_c, examples.times)
