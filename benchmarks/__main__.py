@@ -1,0 +1,47 @@
+"""Every speed and memory figure, with the peers in the same run: python -m benchmarks [--keep DIR]
+
+It takes about a quarter of an hour. A peer that is not installed is left out or named in an error.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from .commands import SIZES, run, time_commands
+
+
+def section(title: str, *words: object) -> bool:
+    print(f"\n## {title}", flush=True)
+    return subprocess.run([sys.executable, *map(str, words)]).returncode == 0
+
+
+def main(folder: Path) -> int:
+    for size in SIZES:
+        (folder / str(size[0])).mkdir(parents=True, exist_ok=True)
+        time_commands(folder / str(size[0]), *size)
+    # Its weights hardly change how long it takes, so two epochs will do.
+    method, models = "tsception-transformer-tcn", folder / "aisle-26/models"
+    network = ("--only", "aisle", "--aisle-model", method, "--epochs", 2, "--keep-losers", "--out", models)
+    run("rackcast-export", "train", "--config", folder / "26/site.toml", *network, folder / "26/history.csv")
+    (models / "aisle").replace(models / method)
+    daemon = ("-m", "benchmarks.daemon", "--seconds", 30)
+    small, large = ("--racks", 26, "--cracs", 2, "--stops", 1), ("--racks", 200, "--cracs", 8)
+    sections = {
+        "26 racks, no models": (*daemon, *small),
+        "26 racks, stop and aisle models": (*daemon, *small, "--models", folder / "26/two-models"),
+        "200 racks, all four models": (*daemon, *large, "--models", folder / "200/models"),
+        "2,000 racks, no models": (*daemon, "--racks", 2000, "--cracs", 80, "--stops", 1),
+        "Polling, beside collectd and snmp_exporter": ("-m", "benchmarks.polling_cost"),
+        "Trees, beside LightGBM, tl2cgen and lleaves": ("benchmarks/trees.py",),
+        "The published aisle network, beside PyTorch": ("benchmarks/methods_speed.py", "--work", folder, "--cases", 0),
+    }
+    return sum(not section(title, *words) for title, words in sections.items())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="leave the rooms and their bundles here")
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(main(parser.parse_args().keep or Path(scratch)))
