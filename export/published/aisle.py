@@ -53,7 +53,8 @@ def train_published_aisle(job: Job) -> Draft:
 
         signals, plan = len(features) // STEPS, fitting.Schedule(epochs=50, batch=32, patience=10)
         network = fitting.fit(job, lambda: aisle_networks.aisle_network(name, STEPS, signals), taught, checked, plan)
-        built = fitting.build(job, network, features, target, samples, len(job.site.aisles))
+        faster = aisle_networks.as_matrix_products(network, STEPS)
+        built = fitting.build(job, network, features, target, samples, len(job.site.aisles), faster)
     shipped = Predictor(features, target, built.open(len(features)))
     misses_c = validation.later_c - shipped.in_batches(validation.raw, built.batch_rows)
     error_c, persistence_c = float(np.abs(misses_c).mean()), float(np.abs(validation.change_c).mean())

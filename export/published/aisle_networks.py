@@ -1,5 +1,7 @@
 """TSception–Transformer–TCN, its ablations, and the BP and LSTM baselines. Each maps steps × signals to one value."""
 
+import copy
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -91,6 +93,50 @@ class Lstm(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         return self.head(self.memory(rows.unflatten(1, (-1, self.signals)))[0][:, -1])
+
+
+class _StackedTcn(nn.Module):
+    """A trained TCN, with each convolution as one matrix product over shifted copies of the steps."""
+
+    def __init__(self, tcn: Tcn) -> None:
+        super().__init__()
+        self.first, self.match, self.second = (
+            _linear(each.weight.permute(0, 2, 1).flatten(1), each.bias) for each in (tcn.first, tcn.match, tcn.second)
+        )
+
+    def forward(self, steps: Tensor) -> Tensor:
+        steps = self.first(_with_neighbours(steps)).relu() + self.match(steps)
+        steps = torch.maximum(steps[:, ::2], steps[:, 1::2])
+        return self.second(_with_neighbours(steps)).relu() + steps
+
+
+def _with_neighbours(steps: Tensor) -> Tensor:
+    padded = functional.pad(steps, (0, 0, 1, 1))
+    return torch.cat([padded[:, :-2], steps, padded[:, 2:]], dim=2)
+
+
+def _linear(weight: Tensor, bias: Tensor | None) -> nn.Linear:
+    layer = nn.Linear(*weight.shape[::-1])
+    layer.load_state_dict({"weight": weight, "bias": bias})
+    return layer
+
+
+@torch.no_grad()
+def as_matrix_products(network: nn.Module, steps: int) -> nn.Module:
+    """The same function without convolutions, which on so few steps cost more to set up than to run."""
+    if not isinstance(network, Hybrid):
+        return network
+    network, size = copy.deepcopy(network), steps * network.signals
+    for at, stage in enumerate(network.stages):
+        if isinstance(stage, Tcn):
+            network.stages[at] = _StackedTcn(stage)
+        elif isinstance(stage, TSception):
+            for branch in stage.branches.children():  # up to its ReLU it is linear, so unit inputs give its matrix
+                branch.add_module("2", nn.Identity())
+            bias, *moved = stage(torch.cat([torch.zeros(1, size), torch.eye(size)]).view(-1, steps, network.signals))
+            layer = _linear((torch.stack(moved) - bias).flatten(1).T, bias.flatten())
+            network.stages[at] = nn.Sequential(nn.Flatten(), layer, nn.ReLU(), nn.Unflatten(1, bias.shape))
+    return network.eval()
 
 
 def aisle_network(name: str, steps: int, signals: int) -> nn.Module:

@@ -64,11 +64,20 @@ def answers(network: nn.Module, rows: np.ndarray) -> Matrix:
 
 
 def build(
-    job: Job, network: nn.Module, features: Sequence[Feature], target: Target, raw: Matrix, batch_rows: int
+    job: Job,
+    network: nn.Module,
+    features: Sequence[Feature],
+    target: Target,
+    raw: Matrix,
+    batch_rows: int,
+    faster: nn.Module | None = None,
 ) -> Built:
-    """`raw` holds unscaled rows in the batches that the gateway runs. The graph is fixed to that size."""
+    """`raw` holds unscaled rows in the batches that the gateway runs. The graph is fixed to that size.
+
+    `faster` is the same function in the form to export. It is checked against `network`.
+    """
     work = NetworkJob(
-        graph_of(network, batch_rows, len(features)),
+        graph_of(faster or network, batch_rows, len(features)),
         features,
         target,
         raw,
