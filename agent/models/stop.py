@@ -24,6 +24,7 @@ class StopSettings(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unkno
     trends: dict[str, Annotated[tuple[float, ...], msgspec.Meta(min_length=TERMS, max_length=TERMS)]] = {}  # by event
     usual_conditions: tuple[float, float, float] = (0.0, 0.0, 0.0)
     physics_band_share: float = 0.0  # the fewer events it has seen, the more of the energy balance's doubt it keeps
+    first_row_s: float = 0.0  # its history showed nothing between a stop and this long after
 
 
 def fitted_constants(settings: StopSettings) -> Constants | None:
@@ -54,18 +55,23 @@ class StopModel(BandedModel):
 
     def refine(self, situation: StopSituation) -> Refinement:
         physics, start = situation.physics, self.manifest.target.measured_from
-        stop, settings = Stop(self.inputs.layout, situation), self._settings
+        settings, kept = self._settings, 1.0
+        if 0 < situation.elapsed_s < settings.first_row_s:
+            # It never saw this moment. What it knows of the stop itself fades as readings correct the physics.
+            kept = 1 - situation.elapsed_s / settings.first_row_s
+            situation = dataclasses.replace(situation, elapsed_s=0.0, physics_at_change_c=situation.frame.inlet_c)
+        stop = Stop(self.inputs.layout, situation)
         c, spread, fit = (part.reshape(physics.c.shape) for part in self.predict(self.inputs.rows_of(stop)))
         below_c, above_c = self.below_c, self.above_c
         if start == "physics":
-            c = c + physics.c
             if weights := settings.trends.get(LABELS["event_label"](stop.layout, situation)):
-                c += trend_terms(stop, settings.usual_conditions) @ weights
+                c = c + trend_terms(stop, settings.usual_conditions) @ weights
+            c = physics.c + kept * c
         else:  # such a model takes no notice of what has happened since, so its doubt grows from the stop on
             c = c + (situation.before.inlet_c[:, None] if start == "start" else 0.0)
             since_stop = AHEAD_MINUTES + situation.elapsed_s / 60
             below_c, above_c = (np.interp(since_stop, AHEAD_MINUTES, width) for width in (below_c, above_c))
-        kept_c2 = np.square(settings.physics_band_share * (physics.high_c - physics.c))
+        kept_c2 = np.square(max(settings.physics_band_share, 1 - kept) * (physics.high_c - physics.c))
         below_c, above_c = (np.sqrt(np.square(spread * width) + kept_c2) for width in (below_c, above_c))
         outlook = Outlook(c, c - below_c, c + above_c)
         minutes_fit = np.logical_and.accumulate(fit, axis=1).sum(axis=1)

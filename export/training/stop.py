@@ -108,6 +108,7 @@ def train_stop(job: Job) -> Draft:
         trends=dict(zip(features[-1].categories, map(tuple, weights), strict=True)),
         usual_conditions=usual_conditions,
         physics_band_share=round(1.5 / (len(events) + 0.5), 3),
+        first_row_s=float(np.median([own[1].situation.elapsed_s for own in cases if len(own) > 1] or [0.0])),
     )
     manifest = Manifest(
         kind="stop",

@@ -14,8 +14,10 @@ from rackcast.export.stop_events import find_events
 from rackcast.simulator.faults import Fault
 from rackcast.simulator.room import Room
 from rackcast.simulator.spec import DEMO
+from tests.support.bundles import trained_demo
 from tests.support.forecasts import published
 from tests.support.paths import BIN, SHARED, needs_shared
+from tests.support.story import Story
 
 
 @pytest.fixture
@@ -146,3 +148,14 @@ def test_short_separate_files_train_the_stop_model(export, tmp_path):
     export("train", "--config", room / "site.toml", "--out", tmp_path, *files[:3])
     scored = scores(export, room / "site.toml", tmp_path, files[3])
     assert scored["stop", "at the stop"]["rmse_c"] < scored["physics", "at the stop"]["rmse_c"]
+
+
+def test_a_model_trained_on_minutes_keeps_its_countdown_in_the_first_seconds(tmp_path_factory):
+    story = Story(DEMO, every_s=2)
+    story.engine.learned = load_models(story.site, trained_demo(tmp_path_factory) / "models")
+    stop = story.run(30).happen("stop crac1")
+    alerts = story.run(60).on("alert/sla", stop)
+
+    assert "trees" in story.first("forecast/rack/A1", stop + 4).payload.basis
+    foreseen = [said.at + said.payload.seconds_to_limit for said in alerts if said.payload.state == "predicted"]
+    assert max(foreseen) <= story.crossed_at + 10
