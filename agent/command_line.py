@@ -10,7 +10,13 @@ from collections.abc import Mapping, Sequence
 from ..adapters.errors import InputError
 
 
-def dispatch(program: str, package: str, commands: Mapping[str, str], argv: Sequence[str] | None) -> int:
+def dispatch(
+    program: str,
+    package: str,
+    commands: Mapping[str, str],
+    argv: Sequence[str] | None,
+    needs: str = "Install rackcast again.",
+) -> int:
     """Run the module `<package>.<command>`, which has `add_arguments(parser)` and `main(args) -> int`.
 
     Only the chosen module is imported, so no command pays for another's libraries.
@@ -27,7 +33,10 @@ def dispatch(program: str, package: str, commands: Mapping[str, str], argv: Sequ
         subparser = subparsers.add_parser(name, help=summary, description=summary)
         if words[:1] == [name]:
             # A command may be named after a keyword, which no module can be.
-            module = importlib.import_module(f"{package}.{name}{'_' if name == 'import' else ''}")
+            try:
+                module = importlib.import_module(f"{package}.{name}{'_' if name == 'import' else ''}")
+            except (ModuleNotFoundError, OSError) as error:
+                parser.exit(1, f"{program} {name} cannot start: {error}. {needs}\n")
             module.add_arguments(subparser)
             subparser.set_defaults(main=module.main)
     args = parser.parse_args(words)

@@ -13,7 +13,8 @@ COMMANDS = {
     "evaluate": "Score bundles against their baselines.",
     "report": "Write an HTML report on an incident or a period.",
 }
+NEEDS = 'It needs `pip install ".[export]"`, and the system\'s OpenMP library (libgomp1).'
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    return dispatch("rackcast-export", f"{__package__}.commands", COMMANDS, argv)
+    return dispatch("rackcast-export", f"{__package__}.commands", COMMANDS, argv, NEEDS)
