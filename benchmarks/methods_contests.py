@@ -5,7 +5,7 @@ import io
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from rackcast.adapters.cases_file import write_cases
@@ -30,6 +30,7 @@ class Contest:
     training: list[Path]
     scored: list[Path]
     last_pct: int = 100
+    published_options: tuple[str, ...] = ()
 
     @property
     def task(self) -> str:
@@ -49,7 +50,7 @@ class Contest:
         if self.bundle(method).exists():
             return
         print(f"{self.name}: training {method}", file=sys.stderr, flush=True)
-        chosen = [] if method == OURS else [f"--{self.task}-model", method, *options]
+        chosen = [] if method == OURS else [f"--{self.task}-model", method, *self.published_options, *options]
         words = ["train", "--config", self.site, "--out", self.work, "--only", self.task, "--keep-losers", *chosen]
         began, said = time.process_time(), io.StringIO()
         with contextlib.redirect_stdout(said):
@@ -96,7 +97,9 @@ def contests(root: Path, cfd: Path | None, measured: Path | None, only: list[str
         data = f"Simulated with CFD; trained on {half} events, scored on the next {len(events) - half}"
         yield Contest(name, data, work, cfd / "site.toml", events[:half], events[half:])
     if measured and (work := wanted(name := "aisle-measured")):
-        yield _by_time(name, "Measured", work, measured)
+        # Its last part leaves the training range, where the check of int8 against its source says nothing.
+        contest = _by_time(name, "Measured, with the published networks left in float", work, measured)
+        yield replace(contest, published_options=("--float",))
     if work := wanted(name := "aisle-simulated"):
         room = _simulated(work, "history", "--days", "60")
         yield _by_time(name, "Simulated by `rackcast-sim history --days 60`", work, room)

@@ -101,7 +101,7 @@ def main() -> None:
     if args.cases:
         with tempfile.TemporaryDirectory() as folder:
             time_large_room(Path(folder), args.cases)
-    for folder in sorted(args.work.glob("aisle-*/models/tsception-transformer-tcn")) if args.work else ():
+    for folder in sorted(args.work.glob("aisle-simulated/models/tsception-transformer-tcn")) if args.work else ():
         time_aisle_network(folder)
 
 
