@@ -101,10 +101,13 @@ class Engine:
         if ready and ready.seconds is not None:
             yield from judge.warn(now, ready)
 
+        if (constants := self._constants(learned)) is not self.room.constants and not self.in_incident:
+            self.room.use(constants)
+            foresight.outdate()
         tracker.follow_heat(now)
         if lineup_changed or changed.any():
             foresight.outdate()
-        foresight.update(now, self.in_incident)
+        foresight.update(now, self.in_incident, self.sla.predicted)
         if self.senses.inlet_seen_at.max() > -math.inf or not tracker.starting:
             own_problems = self._reports | (learned.problems() if learned else {})
             yield from judge.alerts(now, foresight.crossing, own_problems, foresight.unpublished is not None)
@@ -113,9 +116,6 @@ class Engine:
         if learned:
             learned.observe(now, self.frame, lineup_changed, self.in_incident)
             yield from foresight.estimates(now, self.in_incident)
-        if (constants := self._constants(learned)) is not self.room.constants and not self.in_incident:
-            self.room.use(constants)
-            foresight.outdate()
 
     def _constants(self, learned: Learned | None) -> Constants:
         return self._given_constants or (learned.constants() if learned else None) or TYPICAL

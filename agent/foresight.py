@@ -42,13 +42,15 @@ class Foresight:
         self._sent_at = -math.inf
         self._estimates_sent = (-math.inf, False)
 
-    def update(self, now: float, in_incident: bool) -> None:
+    def update(self, now: float, in_incident: bool, warned: bool) -> None:
+        """`warned`: a prediction stands, and only a forecast may call it off."""
         tracker = self._tracker
         frame, lineup = tracker.senses.frame, tracker.units.lineup
         self._forecaster.follow(now, frame, lineup)
         # Without a known loss of cooling, only a rise that is plain in the readings may lead to a warning.
         # A unit that has just taken over blows warm at first, which says nothing of where the room is going.
-        suspect = tracker.cooling_lost or (tracker.units.warming.is_sustained and now - lineup.onset > START_UP_S)
+        heating = tracker.units.warming.is_sustained and now - lineup.onset > START_UP_S
+        suspect = tracker.cooling_lost or heating or warned
         due = self._beat.forecast_is_due(now, self._sent_at) or (tracker.new_inlets and in_incident)
         able = self._is_able(now)
         self.unpublished = None

@@ -18,21 +18,23 @@ def section(title: str, *words: object) -> bool:
 
 
 def main(folder: Path) -> int:
-    for size in SIZES:
-        (folder / str(size[0])).mkdir(parents=True, exist_ok=True)
-        time_commands(folder / str(size[0]), *size)
+    # With eight units one stop is harmless, and a trained model knows it. The alert is timed in a room with three.
+    for name, size in zip(("26", "200", "200-tight"), (*SIZES, (200, 3, 7)), strict=True):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        time_commands(folder / name, *size)
     # Its weights hardly change how long it takes, so two epochs will do.
-    method, models = "tsception-transformer-tcn", folder / "aisle-26/models"
+    method, models = "tsception-transformer-tcn", folder / "aisle-simulated/models"
     network = ("--only", "aisle", "--aisle-model", method, "--epochs", 2, "--keep-losers", "--out", models)
     run("rackcast-export", "train", "--config", folder / "26/site.toml", *network, folder / "26/history.csv")
     (models / "aisle").replace(models / method)
     daemon = ("-m", "benchmarks.daemon", "--seconds", 30)
-    small, large = ("--racks", 26, "--cracs", 2, "--stops", 1), ("--racks", 200, "--cracs", 8)
+    small, once = ("--racks", 26, "--cracs", 2, "--stops", 1), ("--stops", 1, "--unit", "all")
     sections = {
         "26 racks, no models": (*daemon, *small),
         "26 racks, stop and aisle models": (*daemon, *small, "--models", folder / "26/two-models"),
-        "200 racks, all four models": (*daemon, *large, "--models", folder / "200/models"),
-        "2,000 racks, no models": (*daemon, "--racks", 2000, "--cracs", 80, "--stops", 1),
+        "200 racks, 8 CRACs, all four models": (*daemon, "--cracs", 8, *once, "--models", folder / "200/models"),
+        "200 racks, 3 CRACs, all four models": (*daemon, "--cracs", 3, "--models", folder / "200-tight/models"),
+        "2,000 racks, no models": (*daemon, "--racks", 2000, "--cracs", 80, *once),
         "Polling, beside collectd and snmp_exporter": ("-m", "benchmarks.polling_cost"),
         "Trees, beside LightGBM, tl2cgen and lleaves": ("benchmarks/trees.py",),
         "The published aisle network, beside PyTorch": ("benchmarks/methods_speed.py", "--work", folder, "--cases", 0),

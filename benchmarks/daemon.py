@@ -32,17 +32,17 @@ def start(daemon: Daemon, heard: Subscriber) -> float:
     return forecast.monotonic - began
 
 
-def stop_a_crac(room: ServedRoom, heard: Subscriber, racks: int) -> dict[str, float]:
+def stop_a_crac(room: ServedRoom, heard: Subscriber, racks: int, unit: str) -> dict[str, float]:
     time.sleep(random.random())
     first = len(heard.heard)
-    room.fault("stop crac1")
+    room.fault(f"stop {unit}")
     replied = room.shown()["monotonic"]
     time.sleep(0.3)  # so that searching what was heard does not compete with hearing it
     event = heard.wait("event/crac/crac1", start=first, state="stopped")
     first = heard.heard.index(event, first)
     alert = heard.wait("alert/sla", lambda alert: alert["seconds_to_limit"] is not None, first)
     last = wait_for(lambda: heard.on("forecast/rack/", first)[racks - 1 :])[0]
-    room.fault("start crac1")
+    room.fault(f"start {unit}")
     room.shown()
     arrivals = {"event": event, "alert with time to limit": alert, f"all {racks} rack forecasts": last}
     return {name: (each.monotonic - replied) * 1000 for name, each in arrivals.items()}
@@ -76,7 +76,7 @@ def measure(args: argparse.Namespace, folder: Path, room: ServedRoom, heard: Sub
             starts_s.append(start(daemon, heard))
             time.sleep(6 if args.models else 1)
             for results in (first_stops, later_stops, later_stops):
-                for name, milliseconds in stop_a_crac(room, heard, args.racks).items():
+                for name, milliseconds in stop_a_crac(room, heard, args.racks, args.unit).items():
                     results[name].append(milliseconds)
         room.fault("stop all")
         print_usage("incident", daemon, args.seconds)
@@ -93,6 +93,7 @@ def main() -> None:
     parser.add_argument("--racks", type=int, default=200, help="each has two PDUs")
     parser.add_argument("--cracs", type=int, default=8)
     parser.add_argument("--models", type=Path, help="bundles for this room")
+    parser.add_argument("--unit", default="crac1", help="what stops; a large room needs `all` to be in danger")
     parser.add_argument("--stops", type=int, default=15, help="fresh starts of the daemon, with three stops each")
     parser.add_argument("--seconds", type=float, default=60, help="for each measurement of CPU")
     args = parser.parse_args()

@@ -32,7 +32,7 @@ class Judge:
 
     def warn(self, now: float, crossing: Crossing) -> Iterator[Message]:
         """`alert/sla` alone, from an answer that was ready."""
-        return self.board.post(now, {"sla": self._sla_finding(now, crossing, fresh=False)})
+        return self.board.post(now, {"sla": self._sla_finding(now, crossing, fresh=False)}, refresh="sla")
 
     def alerts(
         self, now: float, crossing: Crossing, own_problems: Mapping[str, str], new_figures: bool
