@@ -32,18 +32,20 @@ def start(daemon: Daemon, heard: Subscriber) -> float:
     return forecast.monotonic - began
 
 
-def stop_a_crac(room: ServedRoom, heard: Subscriber, racks: int, unit: str) -> dict[str, float]:
+def stop_a_crac(room: ServedRoom, heard: Subscriber, args: argparse.Namespace) -> dict[str, float]:
+    racks, unit, units = args.racks, args.unit, range(args.cracs if args.unit == "all" else 1)
     time.sleep(random.random())
     first = len(heard.heard)
     room.fault(f"stop {unit}")
-    replied = room.shown()["monotonic"]
+    replied = min(room.shown()["monotonic"] for _ in units)
     time.sleep(0.3)  # so that searching what was heard does not compete with hearing it
     event = heard.wait("event/crac/crac1", start=first, state="stopped")
     first = heard.heard.index(event, first)
     alert = heard.wait("alert/sla", lambda alert: alert["seconds_to_limit"] is not None, first)
     last = wait_for(lambda: heard.on("forecast/rack/", first)[racks - 1 :])[0]
     room.fault(f"start {unit}")
-    room.shown()
+    for _ in units:
+        room.shown()
     arrivals = {"event": event, "alert with time to limit": alert, f"all {racks} rack forecasts": last}
     return {name: (each.monotonic - replied) * 1000 for name, each in arrivals.items()}
 
@@ -76,7 +78,7 @@ def measure(args: argparse.Namespace, folder: Path, room: ServedRoom, heard: Sub
             starts_s.append(start(daemon, heard))
             time.sleep(6 if args.models else 1)
             for results in (first_stops, later_stops, later_stops):
-                for name, milliseconds in stop_a_crac(room, heard, args.racks, args.unit).items():
+                for name, milliseconds in stop_a_crac(room, heard, args).items():
                     results[name].append(milliseconds)
         room.fault("stop all")
         print_usage("incident", daemon, args.seconds)
