@@ -47,7 +47,7 @@ class IfStoppedForecasts:
     def outdate(self, silent: Flags) -> None:
         """Refresh them all: first `all`, then those that suppose a silent unit has stopped."""
         self._ready.clear()
-        self._sent_at = -1e12 * (1 + (self._stopped & silent).any(axis=1) + self._stopped.all(axis=1))
+        self._sent_at[:] = -1e12 * (1 + (self._stopped & silent).any(axis=1) + self._stopped.all(axis=1))
 
     def due(self, now: float, lineup: Lineup) -> dict[int, Lineup]:
         share = math.ceil(len(self.topics) * self._beat.interval_s / (0.8 * FORECAST_S))
