@@ -108,7 +108,7 @@ class Engine:
         if lineup_changed or changed.any():
             foresight.outdate()
         foresight.update(now, self.in_incident, self.sla.predicted)
-        if self.senses.inlet_seen_at.max() > -math.inf or not tracker.starting:
+        if (self.senses.inlet_seen_at > -math.inf).any() or not tracker.starting:
             own_problems = self._reports | (learned.problems() if learned else {})
             yield from judge.alerts(now, foresight.crossing, own_problems, foresight.unpublished is not None)
 

@@ -51,7 +51,9 @@ class IfStoppedForecasts:
 
     def due(self, now: float, lineup: Lineup) -> dict[int, Lineup]:
         share = math.ceil(len(self.topics) * self._beat.interval_s / (0.8 * FORECAST_S))
-        oldest = np.argsort(self._sent_at, kind="stable")[: max(share, _RACK_FORECASTS_A_STEP // len(self._rack_ids))]
+        oldest = np.argsort(self._sent_at, kind="stable")[
+            : max(share, _RACK_FORECASTS_A_STEP // max(len(self._rack_ids), 1))
+        ]
         due = [
             scenario for scenario in oldest.tolist() if self._beat.forecast_is_due(now, self._sent_at.item(scenario))
         ]

@@ -138,7 +138,9 @@ def _restoring(engine: "Engine", name: str, part: _Part, now: float, age_s: floa
 
     def matched(saved: np.ndarray, along: str, default: np.ndarray) -> np.ndarray:
         places = {each: place for place, each in enumerate(getattr(part, along))}
-        found = np.array([places.get(each, -1) for each in ids[along]])
+        found = np.array([places.get(each, -1) for each in ids[along]], np.intp)
+        if not places:
+            saved = np.zeros((*saved.shape[:-1], 1), saved.dtype)  # for -1 to point at
         return np.where(found >= 0, saved[..., found], default)
 
     def setting(attribute: str, value: Any) -> Callable[[], None]:

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _open(path: Path, site: Site) -> HistoryFile:
     history, columns = HistoryFile(path), Columns(site)
     slots = [columns.slot(name) for name in history.columns]
-    if (columns.table("inlet_c") == VOID).all():
+    if site.racks and (columns.table("inlet_c") == VOID).all():
         example = f"{site.racks[0].id}.inlet_c"
         raise InputError(
             f"{path}: no column is the inlet of a rack in the site file, such as `{example}`; {IMPORT_HINT}"

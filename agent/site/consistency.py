@@ -17,6 +17,8 @@ def check_consistency(site: Site) -> None:
     _check_ids(site)
     _check_references(site)
     _check_links(site)
+    if site.page and not site.racks:
+        raise TableError(("page",), "it shows racks, so the site needs at least one [[rack]]")
     for kind, devices in (("crac", site.cracs), ("pdu", site.pdus)):
         for position, device in enumerate(devices):
             check_point_names(device.points, (kind, position, "points"))

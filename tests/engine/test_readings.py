@@ -130,3 +130,15 @@ def test_a_whole_history_gives_the_same_signals_as_the_engine():
 
     for signal, expected in {"inlet_c": 24.0, "power_kw": 3.5, "supply_c": np.nan}.items():
         np.testing.assert_equal([getattr(frames, signal)[0], getattr(engine.frame, signal)], [[expected]] * 2)
+
+
+def test_a_site_with_no_racks_yet_still_reports_its_units():
+    daemon = Daemon(Site(hall=Hall(name="hall"), cracs=SITE.cracs))
+    for running in (1, 0):
+        daemon.status(running)
+        daemon.rounds(20, crac1={"supply_c": 18.0})
+    for site in (daemon.engine.site, SITE):
+        parts = {part: daemon.engine.dump(part, daemon.now) for part in ("incident", "thermal", "windows")}
+        Engine(site).load(parts, daemon.now, 0.0)
+
+    assert (daemon.said["event/crac/crac1"].state, daemon.said["alert/sla"].state) == ("stopped", "unknown")
