@@ -66,7 +66,7 @@ class Engine:
         """Every retained topic that it publishes."""
         return self._events.topics + [f"alert/{alert}" for alert in ALERTS] + self._foresight.topics()
 
-    def take(self, now: float, poll: Poll) -> bool:
+    def take(self, poll: Poll) -> bool:
         """Store a poll. True if it calls for a step at once."""
         return self.senses.readings.take(poll)
 

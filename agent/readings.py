@@ -66,12 +66,12 @@ class Readings:
         else:
             self.failures[poll.device] = (self.failures.get(poll.device, (0, ""))[0] + 1, poll.problem)
         if poll.schedule == "status":
-            return self._take_run_state(poll, slots)
+            return self._take_run_state(poll)
         for signal, slot in slots.items():
             self._queued[slot] = values.get(signal)
         return False
 
-    def _take_run_state(self, poll: Poll, slots: dict[str, int]) -> bool:
+    def _take_run_state(self, poll: Poll) -> bool:
         running, standby, misses = self._run_states.get(poll.device, (None, None, 0))
         before = (running, standby)
         if poll.values.get("running") is not None:

@@ -32,7 +32,7 @@ class Driver:
         self.outlet = Outlet(checkpoints.publisher, clock)
         self.polled_at = self.stepped_at = self._tried_at = self._changed_at = clock.now()
         self._clock, self._problems, self._checkpoints, self._archive = clock, problems, checkpoints, archive
-        self._polls: dict[tuple[str, str], tuple[float, Poll]] = {}
+        self._polls: dict[tuple[str, str], Poll] = {}
         self._started = self._stepping = False
         self._failures = 0
         self._queued_step: asyncio.Handle | None = None
@@ -41,8 +41,8 @@ class Driver:
 
     def deliver(self, poll: Poll) -> None:
         self.polled_at = now = self._clock.now()
-        self._polls[poll.device, poll.schedule] = now, poll
-        urgent = self.engine.take(now, poll)
+        self._polls[poll.device, poll.schedule] = poll
+        urgent = self.engine.take(poll)
         if self._unheard:
             self._unheard.discard(poll.device)
             if not self._unheard:
@@ -51,7 +51,7 @@ class Driver:
             self._step_at_once(now)
         if poll.schedule == "analog" or (urgent and (poll.device, "analog") not in self._polls):
             if status := self._polls.get((poll.device, "status")):
-                poll = Poll(poll.device, poll.schedule, status[1].values | poll.values, poll.problem)
+                poll = Poll(poll.device, poll.schedule, status.values | poll.values, poll.problem)
             self.outlet.send(self.engine.telemetry(now, poll))
 
     def round_done(self) -> None:
@@ -130,15 +130,15 @@ class Driver:
         # A device that is set up differently may now be another device.
         before = {device.id: device for device in self.site.devices}
         kept = {device.id for device in site.devices if before.get(device.id) == device}
-        self._polls = {key: taken for key, taken in self._polls.items() if key[0] in kept}
+        self._polls = {key: poll for key, poll in self._polls.items() if key[0] in kept}
         self.site = site
         self._archive.change_site(site)
         self._adopt(engine)
 
     def _adopt(self, engine: Engine) -> None:
         self.engine = engine
-        for taken_at, poll in self._polls.values():
-            engine.take(taken_at, poll)
+        for poll in self._polls.values():
+            engine.take(poll)
         # With half of the first round in, the room would seem blind and an open incident would lose its onset.
         self._unheard = {device.id for device in self.site.devices} - {device for device, _ in self._polls}
         self._hold_until = self._clock.now() + LONGEST_STEP_S

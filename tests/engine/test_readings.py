@@ -26,12 +26,12 @@ class Daemon:
         for _ in range(count):
             self.now += 5
             for device, values in devices.items():
-                self.engine.take(self.now, Poll(device, "analog", values or {}, None if values else "timed out"))
+                self.engine.take(Poll(device, "analog", values or {}, None if values else "timed out"))
             self.step()
         return self.engine.frame
 
     def status(self, running):
-        return self.engine.take(self.now, Poll("crac1", "status", {"running": running}))
+        return self.engine.take(Poll("crac1", "status", {"running": running}))
 
     def step(self):
         self.said |= {message.topic: message.payload for message in self.engine.step(self.now)}
